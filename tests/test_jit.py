@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 from vedette.jit import kernel
 
 
@@ -22,3 +26,26 @@ def test_a_cache_that_cannot_be_written_costs_a_warning(tmp_path, monkeypatch, c
     monkeypatch.setenv("VEDETTE_CACHE", str(tmp_path / "cache"))
     assert make_kernel()(2) == 4
     assert "compiled double, but could not keep it" in caplog.text
+
+
+def test_a_kernel_is_compiled_again_only_for_a_change_that_it_could_see(tmp_path):
+    package = tmp_path / "vedette"
+    package.mkdir()
+    (package / "outer.py").write_text(
+        "from vedette.jit import kernel\nfrom vedette.inner import scaled\n"
+        "@kernel\ndef twice(x): return 2 * scaled(x)\n"
+    )
+    (package / "inner.py").write_text(
+        "from vedette.jit import kernel\nfrom vedette.facts import SCALE\n"
+        "@kernel\ndef scaled(x): return SCALE * x\n"
+    )
+    script = "from vedette.outer import twice; print(twice(1), len(twice.stats.cache_misses))"
+    env = os.environ | {"VEDETTE_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
+
+    def run(facts):
+        (package / "facts.py").write_text(facts)
+        return subprocess.check_output([sys.executable, "-Bc", script], env=env, text=True).split()
+
+    assert run("SCALE = 3") == ["6", "1"]
+    assert run("SCALE = 3\nOTHER = 1") == ["6", "0"]
+    assert run("SCALE = 4") == ["8", "1"]

@@ -1,22 +1,27 @@
 """The `kernel` decorator: numba, with a disk cache that follows the source.
 
 Numba's own cache looks at one file's modification time, so it misses an edit to a callee in
-another file, and is lost whenever a file is copied. Ours is keyed by the text of a kernel's module
-and of every vedette module that it imports. It lives in VEDETTE_CACHE, or the user's cache folder.
+another file, and is lost whenever a file is copied. Ours is keyed by the text of a kernel's module,
+by the constants that it imports, and likewise by every module of kernels that it imports. It lives
+in VEDETTE_CACHE, or the user's cache folder.
 """
 
+import ast
 import hashlib
 import logging
 import os
-import re
 import sys
 from collections.abc import Callable
+from enum import Enum
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Self, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache, _CacheLocator
+from numba.core.dispatcher import Dispatcher
 from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,8 +32,25 @@ log = logging.getLogger(__name__)
 @cache
 def _digest(module: str) -> str:
     source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
-    imported = re.findall(r"^from (vedette[\w.]*) import", source, re.MULTILINE)
-    return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()[:16]
+    parts = [source]
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.ImportFrom) and str(node.module).startswith("vedette"):
+            imported = sys.modules[str(node.module)]
+            parts += [_describe(getattr(imported, alias.name)) for alias in node.names]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+
+
+def _describe(imported: Any) -> str:
+    """What a kernel that uses it would have compiled in."""
+    if isinstance(imported, Dispatcher):
+        return _digest(imported.__module__)
+    if isinstance(imported, ModuleType):
+        return _digest(imported.__name__)
+    if isinstance(imported, np.ndarray):
+        return repr(imported.tolist())
+    if isinstance(imported, type) and issubclass(imported, tuple | Enum):
+        return _digest(imported.__module__)
+    return repr(imported) if isinstance(imported, int | float | str | tuple | np.dtype) else ""
 
 
 class SourceLocator(_CacheLocator):  # type: ignore[misc]

@@ -1,10 +1,11 @@
-"""The table of commands. Each is imported only when it is run, so that `--help` is quick."""
+"""The table of commands."""
 
 import sys
 from importlib import import_module
 
 import click
 
+from vedette.cli.lazy import Commands
 from vedette.errors import InputError
 
 # Each name has a module here, with a click command called `command`.
@@ -21,29 +22,19 @@ COMMANDS = {
     "alerts": "List a running node's alerts, or act on one.",
     "export": "Write an incident's evidence.",
     "deploy": "Write compose and k3s files for a site.",
+    "train": "Train a model, and export it for nodes.",
     "bench": "Repeat the measurements in the docs.",
 }
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"vedette.cli.{cmd_name}").command
-        return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="vedette")
-def vedette() -> None:
-    """An early-warning network against drones."""
+vedette = Commands(
+    "vedette",
+    COMMANDS,
+    lambda name: import_module(f"vedette.cli.{name}").command,
+    help="An early-warning network against drones.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+click.version_option(package_name="vedette")(vedette)
 
 
 def main() -> None:
