@@ -7,7 +7,14 @@ import numpy as np
 
 from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS, Message
-from vedette.messages.sensing import Conditions, Observations, Readings, SensorState, SensorStatus
+from vedette.messages.sensing import (
+    Conditions,
+    Observations,
+    Readings,
+    SensorState,
+    SensorStatus,
+    SourceHealth,
+)
 from vedette.runtime.core import Core
 from vedette.sensor_ingest.mounting import Mounting
 from vedette.site.model import Site
@@ -31,6 +38,7 @@ class Ingest(Core):
         }
         self._corrected = {i for i in own if self._offsets_ns[i] or i in self._mountings}
         self._status_ns = now_ns + SECOND_NS
+        self._health: dict[int, SourceHealth] = {}
         # The newest reading of each kind, with its time.
         self._levels: dict[str, tuple[int, float]] = {}
         self._backlit: dict[int, tuple[int, bool]] = {}
@@ -39,6 +47,8 @@ class Ingest(Core):
 
     def on_message(self, now_ns: int, message: Message) -> Sequence[Message]:
         if not isinstance(message, Readings):
+            if isinstance(message, SourceHealth):
+                self._health[message.sensor] = message
             return ()
         published: list[Message] = []
         if message.conditions is not None:
@@ -58,14 +68,19 @@ class Ingest(Core):
         if now_ns < self._status_ns:
             return ()
         self._status_ns += ((now_ns - self._status_ns) // SECOND_NS + 1) * SECOND_NS
-        states = tuple(
-            SensorState(sensor_id=self.site.sensors[index].id, scanned_ns=scanned_ns)
-            for index, scanned_ns in self._scanned_ns.items()
-        )
+        states = tuple(map(self._state, self._scanned_ns))
         return [SensorStatus(sensors=states), *self._conditions(now_ns)]
 
     def next_timer_ns(self) -> int:
         return self._status_ns
+
+    def _state(self, index: int) -> SensorState:
+        sensor_id, scanned_ns = self.site.sensors[index].id, self._scanned_ns[index]
+        if (told := self._health.get(index)) is None:
+            return SensorState(sensor_id=sensor_id, scanned_ns=scanned_ns)
+        return SensorState(
+            sensor_id=sensor_id, scanned_ns=scanned_ns, health=told.health, problem=told.problem
+        )
 
     def _correct(self, given: Records, sensors: list[int]) -> Records:
         rows = np.frombuffer(bytearray(given.tobytes()), given.dtype)  # quicker than `copy`

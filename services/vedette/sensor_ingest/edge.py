@@ -1,12 +1,17 @@
-"""sensor-ingest's edge: the local socket, and a table played as if it were happening now."""
+"""sensor-ingest's edge: devices and feeds, the local socket, and a table played as if live."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from vedette.messages.base import SECOND_NS, Message
+from vedette.messages.picture import Tracks
 from vedette.runtime.edge import Edge, Place
 from vedette.sensor_ingest.listener import Listener
+from vedette.sensor_ingest.source import Outlet, Source
+from vedette.sensor_ingest.sources import keep_running, make_source
 from vedette.sensor_ingest.stream import Delivery, deliveries, span_ns
 from vedette.tables.observations import read_observations
 
@@ -17,13 +22,17 @@ log = logging.getLogger(__name__)
 
 
 class IngestEdge(Edge):
+    subscribes = (Tracks,)
+
     def __init__(self, place: Place, feed: Callable[[Message], None]) -> None:
         super().__init__(place, feed)
         self._listener = Listener(place, feed, self.counts)
         self._to_play: Iterator[Delivery] = iter(())
+        self._sources: list[Source] = []
 
     async def start(self) -> None:
         site, playback = self.place.site, self.place.playback
+        played: set[int] = set()
         if playback is not None:
             recording = await asyncio.to_thread(read_observations, playback.path, site)
             for line in recording.tally.describe():
@@ -32,9 +41,26 @@ class IngestEdge(Edge):
             self.counts["rows_rejected"] += recording.tally.rejected
             shift_ns = playback.start_ns - span_ns(recording, site)[0]
             self._to_play = deliveries(recording, site, shift_ns=shift_ns)
+            played = set(np.unique(recording.rows["sensor"]).tolist())
+        for sensor in site.node(self.place.node_id).sensors:
+            # A table stands in for the sensors that it has rows of.
+            if (sensor.feed or sensor.device) and site.sensor_index[sensor.id] not in played:
+                outlet = Outlet(self.place, sensor, self.feed, self.counts)
+                self._sources.append(await asyncio.to_thread(make_source, outlet))
         await self._listener.open()
 
     async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for source in self._sources:
+                group.create_task(keep_running(source))
+            await self._play()
+
+    def on_message(self, message: Message) -> None:
+        for source in self._sources:
+            if isinstance(message, Tracks):
+                source.outlet.tracks = message
+
+    async def _play(self) -> None:
         for index, (due_ns, node_id, readings) in enumerate(self._to_play):
             if index % 256 == 0:
                 await asyncio.sleep(0)  # passing over much of a table must not hold the loop

@@ -9,6 +9,7 @@ import numpy as np
 
 from vedette.messages.base import SECOND_NS
 from vedette.messages.sensing import OBSERVATION, Readings, blank_observations
+from vedette.sensor_ingest.source import MAX_SCAN_ROWS
 from vedette.site.model import Site
 from vedette.tables.cells import NO_TIME
 from vedette.tables.reader import column_name
@@ -18,7 +19,6 @@ from vedette.yamlfile import suggestion
 
 MAX_AHEAD_NS = SECOND_NS
 MAX_BEHIND_NS = 60 * SECOND_NS
-MAX_SCAN_ROWS = 4096
 HOLD_NS = SECOND_NS // 50
 REMEMBERED_ROWS = 4096  # for each sensor, to know a repeat
 

@@ -1,6 +1,6 @@
 """What sensor-ingest publishes. Topic codes 1 to 9."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -81,9 +81,24 @@ class Conditions(Shared):
     backlit: tuple[Name, ...] = Field((), description="Its cameras that look into the sun.")
 
 
+Health = Literal["ok", "degraded", "failed"]
+
+
+class SourceHealth(Message):
+    """The edge tells the core of a change in how a sensor's device or feed is doing."""
+
+    sensor: int
+    health: Health
+    problem: str
+
+
 class SensorState(Part):
     sensor_id: Name
     scanned_ns: TimeNs | None = Field(description="When its last scan came, on the node's clock.")
+    health: Health = Field(
+        "ok", description="Degraded: it runs, but is not to be relied on. Failed: it is not read."
+    )
+    problem: str = Field("", max_length=200, description="Why, as a clause: it is frozen.")
 
 
 class SensorStatus(Message):

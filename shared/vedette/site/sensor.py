@@ -1,10 +1,14 @@
 """A sensor in the site file: where it stands, how it is mounted, and how well it measures."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from vedette.site.alerts import Secret
 from vedette.site.base import Id, Latitude, Longitude, Metres, Section
+from vedette.site.feeds import Feed
+from vedette.site.hearing import Hearing
+from vedette.site.seeing import Seeing
 
 SensorKind = Literal["camera", "acoustic", "radar", "rf", "position"]
 
@@ -54,8 +58,15 @@ class Sensor(Section):
     band: Literal["visible", "thermal"] = Field("visible", description="A camera's band.")
 
     microphones_m: tuple[tuple[Metres, Metres, Metres], ...] = Field(
-        (), max_length=16, description="An array's microphones: right, forward, up. Not yet used."
+        (), max_length=16, description="An array's microphones: right, forward, up."
     )
+    device: str | Secret | None = Field(
+        None,
+        description="The microphones or camera that the node reads; or where that name is kept.",
+    )
+    hearing: Hearing = Field(default_factory=Hearing, description="For kind `acoustic`.")
+    seeing: Seeing = Field(default_factory=Seeing, description="For kind `camera`.")
+    feed: Feed | None = Field(None, description="Equipment that makes its own detections.")
 
     @model_validator(mode="before")
     @classmethod
@@ -63,6 +74,17 @@ class Sensor(Section):
         if not isinstance(given, dict):
             return given
         return DEFAULTS_BY_KIND.get(str(given.get("kind")), {}) | given
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.device is not None and self.feed is not None:
+            raise ValueError("give a device or a feed, not both")
+        if self.device is not None and self.kind not in ("acoustic", "camera"):
+            raise ValueError(f"device is for kinds acoustic and camera; {self.kind} takes a feed")
+        for key, kind in (("hearing", "acoustic"), ("seeing", "camera")):
+            if getattr(self, key).model_fields_set and self.kind != kind:
+                raise ValueError(f"{key} is for kind {kind}")
+        return self
 
     @property
     def enu_m(self) -> tuple[float, float, float]:

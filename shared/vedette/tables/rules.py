@@ -46,7 +46,7 @@ GEOMETRY = (
     *("east_m", "north_m", "up_m", "tdoa_s"),
 )
 
-_NEEDS = (
+NEEDS = (
     ("elevation_deg", "azimuth_deg"),
     ("east_m", "north_m"),
     ("north_m", "east_m"),
@@ -96,7 +96,7 @@ class Rules:
             table.reject(wrong, f"{name} is outside {low:g} to {high:g}", name)
             if name in (*GEOMETRY, "sigma_deg", "confidence"):
                 rows[name] = np.where(wrong, np.nan, columns[name])
-        for name, partner in _NEEDS:
+        for name, partner in NEEDS:
             if name in has:
                 table.reject(has[name] & ~has.get(partner, np.False_), f"{name} with no {partner}")
         if "azimuth_deg" in has:
@@ -112,7 +112,7 @@ class Rules:
 
         identity = columns.get("identity", np.zeros(count, np.int32))
         identities = list(
-            map(_shortened, table.words("identity") if "identity" in columns else [""])
+            map(shortened, table.words("identity") if "identity" in columns else [""])
         )
         conditions, is_condition = _conditions(table, rows)
         is_scan = ~is_condition
@@ -181,7 +181,7 @@ def _measures(rows: Records) -> NDArray[np.bool_]:
     return ~np.asarray(np.all([np.isnan(rows[name]) for name in GEOMETRY], axis=0))
 
 
-def _shortened(identity: str) -> str:
+def shortened(identity: str) -> str:
     """Cut rather than refused, or a long broadcast name would hide its sender."""
     printable = "".join(c for c in identity if unicodedata.category(c) not in ("Cc", "Cs"))
     return printable if len(printable) <= MAX_IDENTITY else f"{printable[: MAX_IDENTITY - 1]}…"

@@ -1,0 +1,175 @@
+"""What a microphone, a camera or a feed's adapter is to sensor-ingest.
+
+A `Source` reads one sensor and hands what it finds to its `Outlet`. `sources` runs it, tries again
+when it fails, and reports its health. Other packages name theirs in the entry-point group
+`vedette.feeds`.
+"""
+
+import asyncio
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from math import isnan, nan
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from vedette.messages.base import Message
+from vedette.messages.picture import Tracks
+from vedette.messages.sensing import (
+    CLASSES,
+    CONDITION,
+    OBSERVATION,
+    Health,
+    Readings,
+    SourceHealth,
+    blank_observations,
+)
+from vedette.runtime.edge import Place
+from vedette.site.sensor import Sensor
+from vedette.tables.rules import LIMITS, NEEDS, shortened
+
+MAX_SCAN_ROWS = 4096
+MAX_WAITING = 256  # messages on their way from a source's threads to the loop
+
+
+class SourceError(Exception):
+    """Why a sensor cannot be read. Its text goes into an alert, so it never holds a secret."""
+
+
+class Seen(NamedTuple):
+    """One thing in a scan, as in `observations.csv`. NaN means not measured."""
+
+    azimuth_deg: float = nan  # in the sensor's own frame; any turn is taken modulo 360
+    elevation_deg: float = nan
+    range_m: float = nan
+    range_rate_mps: float = nan
+    east_m: float = nan
+    north_m: float = nan
+    up_m: float = nan
+    sigma_deg: float = nan
+    confidence: float = nan
+    label: str = ""  # drone, bird or aircraft
+    identity: str = ""
+
+
+_CHECKED = [(at, *LIMITS[name]) for at, name in enumerate(Seen._fields) if name in LIMITS]
+_PAIRS = [attrgetter(*pair) for pair in NEEDS if pair[0] in Seen._fields]
+_CLASS_INDEX = {name: index for index, name in enumerate(CLASSES)}
+
+
+class Outlet:
+    """A source's way into the node. Every method may be called from any thread."""
+
+    def __init__(
+        self, place: Place, sensor: Sensor, feed: Callable[[Message], None], counts: Counter[str]
+    ) -> None:
+        self.place, self.sensor = place, sensor
+        self.index = place.site.sensor_index[sensor.id]
+        self.now_ns = place.now_ns
+        # The node's newest picture. The edge replaces it whole, so a thread may read it.
+        self.tracks: Tracks | None = None
+        self.scanned_ns: int | None = None
+        self._feed, self._counts = feed, counts
+        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._room = threading.Semaphore(MAX_WAITING)
+        self._failure = self._degradation = ""
+
+    def scan(self, time_ns: int, seen: Iterable[Seen] = ()) -> None:
+        """One whole scan, at the sensor's own Unix time. An empty one says that it looked."""
+        rows, identities = list[tuple[float, ...]](), []
+        for thing in seen:
+            thing = thing._replace(azimuth_deg=thing.azimuth_deg % 360 % 360)
+            if len(rows) == MAX_SCAN_ROWS or not _possible(thing):
+                self.count("rows_rejected")
+                continue
+            if identity := shortened(thing.identity):
+                identities.append((len(rows), identity))
+            label = _CLASS_INDEX.get(thing.label, -1)
+            confidence = thing.confidence if label >= 0 else nan
+            rows.append(
+                (time_ns, *thing[:7], nan, thing.sigma_deg, confidence, self.index, -1, label)
+            )
+        packed = np.array(rows or [(time_ns, *[nan] * 10, self.index, -1, -1)], OBSERVATION)
+        self.scanned_ns = self.now_ns()
+        self.send(Readings(rows=packed, identities=tuple(identities)))
+        if self._failure:
+            self.failed("")
+
+    def conditions(
+        self,
+        time_ns: int,
+        *,
+        wind_mps: float = nan,
+        light_lux: float = nan,
+        backlit: bool | None = None,
+    ) -> None:
+        """The wind and light where the sensor stands."""
+        levels = {"wind_mps": wind_mps, "light_lux": light_lux}
+        if any(level < LIMITS[k][0] or level > LIMITS[k][1] for k, level in levels.items()):
+            self.count("rows_rejected")
+        elif backlit is not None or not all(map(isnan, levels.values())):
+            row = (time_ns, wind_mps, light_lux, self.index, -1 if backlit is None else backlit)
+            self.send(Readings(rows=blank_observations(0), conditions=np.array([row], CONDITION)))
+
+    def degraded(self, problem: str) -> None:
+        """It runs, but is not to be relied on: "its picture is frozen". No problem ends that."""
+        if problem != self._degradation:
+            self._degradation = problem
+            self._tell_health()
+
+    def failed(self, problem: str) -> None:
+        """It cannot be read. A source just raises; the next scan ends the failure."""
+        if problem != self._failure:
+            self._failure = problem
+            self._tell_health()
+
+    def count(self, event: str, times: int = 1) -> None:
+        """For Prometheus, under a fixed name, with the sensor as a label."""
+        self._counts[f"source_{event}{{sensor={self.sensor.id}}}"] += times
+
+    def send(self, message: Message) -> None:
+        """Hands any message to sensor-ingest's core."""
+        if threading.get_ident() == self._thread:
+            self._feed(message)
+        elif self._room.acquire(blocking=False) and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._arrive, message)
+        else:
+            self.count("queue_overflow")
+
+    def _arrive(self, message: Message) -> None:
+        self._room.release()
+        self._feed(message)
+
+    def health(self) -> SourceHealth:
+        health: Health = "failed" if self._failure else "degraded" if self._degradation else "ok"
+        problem = " ".join((self._failure or self._degradation).split())[:200]
+        return SourceHealth(sensor=self.index, health=health, problem=problem)
+
+    def _tell_health(self) -> None:
+        if not self._loop.is_closed():  # never dropped, and read on arrival, so never out of order
+            self._loop.call_soon_threadsafe(lambda: self._feed(self.health()))
+
+
+class Source:
+    """Made once, on a worker thread, so it may load a model. An `InputError` stops the service."""
+
+    def __init__(self, outlet: Outlet) -> None:
+        self.outlet, self.sensor, self.place = outlet, outlet.sensor, outlet.place
+
+    async def run(self) -> None:
+        """Opens the sensor and reads it for ever, without blocking the loop.
+
+        If it raises or returns, it is called again after a pause. It is cancelled at a stop, and
+        when it has given no scan for the site's `sensor_silent_s`; so close in a `finally`.
+        """
+        raise NotImplementedError
+
+
+def _possible(thing: Seen) -> bool:
+    if any(thing[at] < low or thing[at] > high for at, low, high in _CHECKED):  # type: ignore[operator]
+        return False
+    return not any(
+        isnan(partner) and not isnan(own) for own, partner in (pair(thing) for pair in _PAIRS)
+    )
