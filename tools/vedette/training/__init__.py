@@ -1,0 +1,1 @@
+"""Trains and exports the models that nodes run. Only this package imports torch."""

@@ -1,0 +1,134 @@
+"""One training run: its seed, device, processes, checkpoints and progress.
+
+    with Run(out_dir, seed, device, settings) as run:
+        model = Net().to(run.device)
+        optimiser = ...
+        for step, rng in run.steps("student", 1000, model=model, optimiser=optimiser):
+            loss = ...(batch(rng))
+            run.update(loss, optimiser)
+
+Each step's randomness depends only on the seed, the stage, the step and the process, so a run
+that was stopped and resumed ends with the same weights as one that was not.
+"""
+
+import os
+import pickle
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import Progress
+from torch import distributed
+
+from vedette.errors import InputError
+
+CHECKPOINT_VERSION = 1
+CHECKPOINT_EVERY_S = 30.0
+
+
+class Run:
+    def __init__(
+        self, out_dir: Path, seed: int, device: str = "auto", settings: Mapping[str, Any] = {}
+    ) -> None:
+        """`settings` are plain values. A checkpoint made with other ones is not resumed."""
+        if device == "cuda" and not torch.cuda.is_available():
+            raise InputError("--device cuda: torch finds no GPU")
+        self.out_dir, self.seed = out_dir, seed
+        self.rank = int(os.environ.get("RANK", 0))
+        self.processes = int(os.environ.get("WORLD_SIZE", 1))
+        self.device = torch.device("cpu")
+        if device != "cpu" and torch.cuda.is_available():
+            self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+            torch.cuda.set_device(self.device)
+        self._settings = {"seed": seed, "processes": self.processes, **settings}
+        self._loss = float("nan")
+        self._console = Console(stderr=True, quiet=not self.leads)
+        out_dir.mkdir(parents=True, exist_ok=True)
+        torch.manual_seed(seed)
+
+    def __enter__(self) -> Self:
+        if self.processes > 1:
+            distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.processes > 1:
+            distributed.destroy_process_group()
+
+    @property
+    def leads(self) -> bool:
+        """Of several processes, only this one writes files."""
+        return self.rank == 0
+
+    def say(self, line: str) -> None:
+        self._console.print(line, markup=False, highlight=False, soft_wrap=True)
+
+    def steps(
+        self, stage: str, total: int, **state: Any
+    ) -> Iterator[tuple[int, np.random.Generator]]:
+        """The steps still to do. `state` is what has `state_dict` and `load_state_dict`."""
+        path, settings = self.out_dir / f"{stage}.checkpoint", self._settings | {"steps": total}
+        first = self._resume(path, settings, state) if path.exists() else 0
+        if first:
+            self.say(f"{stage}: resumed after step {first:,} of {total:,}")
+        saved_s, shown = time.monotonic(), self._console.is_terminal
+        with Progress(console=self._console, transient=True, disable=not shown) as bar:
+            task = bar.add_task(stage, total=total, completed=first)
+            for step in range(first, total):
+                rng = np.random.default_rng(
+                    [self.seed, zlib.crc32(stage.encode()), step, self.rank]
+                )
+                torch.manual_seed(int(rng.integers(2**63)))
+                yield step, rng
+                line = f"{stage}: step {step + 1:,} of {total:,}, loss {self._loss:.4f}"
+                bar.update(task, completed=step + 1, description=line)
+                if step + 1 == total or time.monotonic() - saved_s > CHECKPOINT_EVERY_S:
+                    self._save(path, settings, step + 1, state)
+                    saved_s = time.monotonic()
+                    if not shown:
+                        self.say(line)
+
+    def update(self, loss: Any, optimiser: Any, max_norm: float | None = None) -> None:
+        """One gradient step, on the mean of all the processes' gradients."""
+        optimiser.zero_grad()
+        loss.backward()
+        groups = optimiser.param_groups
+        weights = [each for group in groups for each in group["params"] if each.grad is not None]
+        if self.processes > 1:
+            flat = torch.cat([each.grad.reshape(-1) for each in weights]) / self.processes
+            distributed.all_reduce(flat)
+            for each, mean in zip(weights, flat.split([w.numel() for w in weights]), strict=True):
+                each.grad.copy_(mean.view(each.shape))
+        if max_norm is not None:
+            torch.nn.utils.clip_grad_norm_(weights, max_norm)
+        optimiser.step()
+        now = loss.item()
+        self._loss = now if np.isnan(self._loss) else 0.98 * self._loss + 0.02 * now
+
+    def _save(self, path: Path, settings: dict[str, Any], done: int, state: dict[str, Any]) -> None:
+        if self.leads:
+            parts = {name: part.state_dict() for name, part in state.items()}
+            saved = {"version": CHECKPOINT_VERSION, "settings": settings, "done": done}
+            torch.save(saved | {"state": parts}, partial := path.with_suffix(".partial"))
+            partial.replace(path)
+
+    def _resume(self, path: Path, settings: dict[str, Any], state: dict[str, Any]) -> int:
+        advice = "delete it, or name another --out"
+        try:
+            saved = torch.load(path, map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+            raise InputError(f"{path}: not a whole checkpoint; {advice}") from error
+        if saved.get("version") != CHECKPOINT_VERSION:
+            raise InputError(f"{path}: a checkpoint of another version; {advice}")
+        was = saved["settings"]
+        if changed := [name for name in settings | was if was.get(name) != settings.get(name)]:
+            told = ", ".join(f"{name} {was.get(name)}" for name in changed)
+            raise InputError(f"{path}: made with other settings ({told}); {advice}")
+        for name, part in state.items():
+            part.load_state_dict(saved["state"][name])
+        return int(saved["done"])
