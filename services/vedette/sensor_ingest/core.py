@@ -79,7 +79,11 @@ class Ingest(Core):
         if (told := self._health.get(index)) is None:
             return SensorState(sensor_id=sensor_id, scanned_ns=scanned_ns)
         return SensorState(
-            sensor_id=sensor_id, scanned_ns=scanned_ns, health=told.health, problem=told.problem
+            sensor_id=sensor_id,
+            scanned_ns=scanned_ns,
+            health=told.health,
+            problem=told.problem,
+            load=told.load,
         )
 
     def _correct(self, given: Records, sensors: list[int]) -> Records:

@@ -8,6 +8,7 @@ import numpy as np
 
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.picture import Tracks
+from vedette.messages.twin import Tasking
 from vedette.runtime.edge import Edge, Place
 from vedette.sensor_ingest.listener import Listener
 from vedette.sensor_ingest.source import Outlet, Source
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class IngestEdge(Edge):
-    subscribes = (Tracks,)
+    subscribes = (Tracks, Tasking)
 
     def __init__(self, place: Place, feed: Callable[[Message], None]) -> None:
         super().__init__(place, feed)
@@ -59,6 +60,8 @@ class IngestEdge(Edge):
         for source in self._sources:
             if isinstance(message, Tracks):
                 source.outlet.tracks = message
+            elif isinstance(message, Tasking):
+                source.outlet.pacer.on_tasking(self.place.now_ns(), message)
 
     async def _play(self) -> None:
         for index, (due_ns, node_id, readings) in enumerate(self._to_play):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vedette.messages.base import Message
+from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.picture import Tracks
 from vedette.messages.sensing import (
     CLASSES,
@@ -26,7 +26,9 @@ from vedette.messages.sensing import (
     SourceHealth,
     blank_observations,
 )
+from vedette.messages.twin import SensorTask
 from vedette.runtime.edge import Place
+from vedette.sensor_ingest.pacing import Pacer
 from vedette.site.sensor import Sensor
 from vedette.tables.rules import LIMITS, NEEDS, shortened
 
@@ -70,11 +72,24 @@ class Outlet:
         self.now_ns = place.now_ns
         # The node's newest picture. The edge replaces it whole, so a thread may read it.
         self.tracks: Tracks | None = None
+        self.pacer = Pacer(sensor)
         self.scanned_ns: int | None = None
+        self._load_due_ns = 0
         self._feed, self._counts = feed, counts
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._room = threading.Semaphore(MAX_WAITING)
         self._failure = self._degradation = ""
+
+    def turn(self) -> SensorTask | None:
+        """Ask before each scan's heavy work: the twin's task for it, or None to skip it."""
+        return self.pacer.turn(self.now_ns())
+
+    def spent(self, cpu_s: float) -> None:
+        """What one processed scan cost, so that the twin can share out the node's cores."""
+        self.pacer.spent(cpu_s)
+        if (now_ns := self.now_ns()) >= self._load_due_ns:
+            self._load_due_ns = now_ns + SECOND_NS
+            self._tell_health()
 
     def scan(self, time_ns: int, seen: Iterable[Seen] = ()) -> None:
         """One whole scan, at the sensor's own Unix time. An empty one says that it looked."""
@@ -145,7 +160,7 @@ class Outlet:
     def health(self) -> SourceHealth:
         health: Health = "failed" if self._failure else "degraded" if self._degradation else "ok"
         problem = " ".join((self._failure or self._degradation).split())[:200]
-        return SourceHealth(sensor=self.index, health=health, problem=problem)
+        return SourceHealth(sensor=self.index, health=health, problem=problem, load=self.pacer.load)
 
     def _tell_health(self) -> None:
         if not self._loop.is_closed():  # never dropped, and read on arrival, so never out of order

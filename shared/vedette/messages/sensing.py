@@ -85,11 +85,12 @@ Health = Literal["ok", "degraded", "failed"]
 
 
 class SourceHealth(Message):
-    """The edge tells the core of a change in how a sensor's device or feed is doing."""
+    """The edge tells the core how a sensor's device or feed is doing."""
 
     sensor: int
-    health: Health
-    problem: str
+    health: Health = "ok"
+    problem: str = ""
+    load: float = 0
 
 
 class SensorState(Part):
@@ -99,6 +100,7 @@ class SensorState(Part):
         "ok", description="Degraded: it runs, but is not to be relied on. Failed: it is not read."
     )
     problem: str = Field("", max_length=200, description="Why, as a clause: it is frozen.")
+    load: float = Field(0, ge=0, description="The cores its detector needs to process every scan.")
 
 
 class SensorStatus(Message):
