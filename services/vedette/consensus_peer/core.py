@@ -446,12 +446,19 @@ class Peer(Core):
             stream.thin = tuple(thin.get(stream_id, ()))
 
     def _view(self, joined: Sequence[int]) -> MeshView:
-        wrong, tied = self._vote
+        (wrong, tied), ids = self._vote, self._ids
         return MeshView(
-            reachable=tuple(sorted(self._ids[node] for node in self._reachable)),
-            joined=tuple(sorted(self._ids[node] for node in joined)),
-            left_out=tuple(sorted(self._ids[n] for n in self._linked if n not in self._reachable)),
-            wrong_clocks=tuple(sorted((self._ids[n], ms / 1000) for n, ms in wrong.items())),
+            reachable=tuple(sorted(ids[node] for node in self._reachable)),
+            joined=tuple(sorted(ids[node] for node in joined)),
+            left_out=tuple(sorted(ids[n] for n in self._linked if n not in self._reachable)),
+            wrong_clocks=tuple(sorted((ids[n], ms / 1000) for n, ms in wrong.items())),
             clocks_tied=tied,
             thinned=self._thinned,
+            links=tuple((ids[a], ids[b]) for a, b in self._topology.links(self._linked)),
+            clocks_s=tuple((ids[n], ms / 1000) for n, ms in self._offsets_ms.items() if ms),
+            near=tuple(
+                (ids[link.node], link.round_trip_us / 1e6, (link.loss_permille() or 0) / 1000)
+                for link in self._links.values()
+                if link.up
+            ),
         )

@@ -5,6 +5,7 @@ report it, and a restarted node that meets its own old report outbids it. Epochs
 for age, so a wrong clock cannot lock a node out.
 """
 
+from collections.abc import Collection
 from hashlib import sha256
 
 from vedette.consensus_peer.frames import LinkState
@@ -39,6 +40,11 @@ class Topology:
 
     def hears(self, node: int, other: int) -> bool:
         return other in self._hears[node]
+
+    def links(self, among: Collection[int]) -> list[tuple[int, int]]:
+        """Each once, with the lower end first."""
+        pairs = ((one, other) for one in among for other in self.states[one].hears if one < other)
+        return [(one, other) for one, other in pairs if other in among and self.hears(other, one)]
 
     def first_hops(self) -> dict[int, int]:
         """For each other node in reach, the neighbour that starts a shortest path to it."""

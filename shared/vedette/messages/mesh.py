@@ -35,3 +35,12 @@ class MeshView(Message):
     thinned: tuple[Name, ...] = Field(
         (), description="Neighbours whose link is too thin for all the scans that it should carry."
     )
+    links: tuple[tuple[Name, Name], ...] = Field(
+        (), description="Links that both ends report as up, among the nodes linked to this one."
+    )
+    clocks_s: tuple[tuple[Name, float], ...] = Field(
+        (), description="How far ahead of this node's each clock is, where that is measurable."
+    )
+    near: tuple[tuple[Name, float, float], ...] = Field(
+        (), description="Each neighbour that is up, its round trip in seconds and its loss ratio."
+    )

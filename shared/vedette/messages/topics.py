@@ -1,11 +1,15 @@
-"""The one table of topics."""
+"""The one table of topics: every message in this package that has one."""
 
-from vedette.messages import alerts, fusion, mesh, picture, sensing, threat
+from importlib import import_module
+from pkgutil import iter_modules
+
+from vedette import messages
 from vedette.messages.base import Message, Topic
 
 TOPICS: dict[type[Message], Topic] = {
     kind: kind.topic
-    for module in (sensing, picture, fusion, threat, alerts, mesh)
-    for kind in vars(module).values()
+    for module in iter_modules(messages.__path__, f"{messages.__name__}.")
+    if module.name != __name__
+    for kind in vars(import_module(module.name)).values()
     if isinstance(kind, type) and issubclass(kind, Message) and kind.topic is not None
 }

@@ -101,6 +101,9 @@ class Metrics(Collector):
         shell.tap(Entries, on_entries)
         shell.tap(SensorStatus, on_status)
 
+    def forget(self, shell: Shell) -> None:
+        self._shells.remove(shell)
+
     def collect(self) -> Iterator[Metric]:
         families: dict[str, Metric] = {}
         for shell in self._shells:

@@ -31,6 +31,14 @@ class Monitor:
         self.shells.append(shell)
         self._metrics.watch(shell)
 
+    def forget(self, shell: Shell) -> None:
+        self.shells.remove(shell)
+        self._metrics.forget(shell)
+
+    def routes(self) -> list[web.RouteDef]:
+        health = [web.get(path, self._health) for path in ("/health", "/ready")]
+        return [*health, web.get("/metrics", self._scrape)]
+
     @property
     def ready(self) -> bool:
         return bool(self.shells) and all(shell.ready.is_set() for shell in self.shells)
@@ -39,10 +47,7 @@ class Monitor:
     async def serving(self, port: int, also_at: str = HOST) -> AsyncIterator[str]:
         """Gives its address on loopback. Port 0 takes any that is free."""
         app = web.Application()
-        app.router.add_get("/", self._health)
-        app.router.add_get("/health", self._health)
-        app.router.add_get("/ready", self._health)
-        app.router.add_get("/metrics", self._scrape)
+        app.add_routes([web.get("/", self._health), *self.routes()])
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         try:

@@ -13,6 +13,7 @@ from vedette.site.risk import RiskMap, Scout
 from vedette.site.sensor import Sensor
 from vedette.site.threat import ThreatSettings
 from vedette.site.tracking import Tracking
+from vedette.site.twin import TwinSettings
 from vedette.site.zone import Zone
 
 
@@ -20,6 +21,9 @@ class Origin(Section):
     lat_deg: Latitude = Field(description="Latitude.")
     lon_deg: Longitude = Field(description="Longitude.")
     height_m: Metres = Field(description="Height above the WGS 84 ellipsoid.")
+    geoid_separation_m: float | None = Field(
+        None, ge=-110, le=90, description="Sea level's height above the ellipsoid, at the site."
+    )
 
     @property
     def frame(self) -> Frame:
@@ -36,6 +40,7 @@ class Site(Section):
     mesh: Mesh = Field(default_factory=Mesh)
     threat: ThreatSettings = Field(default_factory=ThreatSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    twin: TwinSettings = Field(default_factory=TwinSettings)
     risk_map: RiskMap | None = Field(None, description="Checked, but not yet used.")
     scouts: tuple[Scout, ...] = Field((), description="Checked, but not yet used.")
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "replay": "Run the whole mesh over recorded observations, in virtual time.",
     "simulate": "Turn a scenario into a site, observations and truth.",
     "score": "Measure tracks against the truth.",
+    "detect": "Turn a recording of sound or video into observations.",
     "alerts": "List a running node's alerts, or act on one.",
     "export": "Write an incident's evidence.",
     "deploy": "Write compose and k3s files for a site.",
