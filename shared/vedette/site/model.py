@@ -9,6 +9,7 @@ from vedette.geo import Frame
 from vedette.site.alerts import AlertSettings
 from vedette.site.base import Latitude, Longitude, Metres, Section
 from vedette.site.mesh import Mesh, Node
+from vedette.site.obstacle import Obstacle
 from vedette.site.risk import RiskMap, Scout
 from vedette.site.sensor import Sensor
 from vedette.site.threat import ThreatSettings
@@ -35,6 +36,9 @@ class Site(Section):
     name: str = Field("Site", max_length=200, description="What reports call it.")
     origin: Origin = Field(description="Where east, north and up are zero.")
     zones: tuple[Zone, ...] = Field((), description="What is protected.")
+    obstacles: tuple[Obstacle, ...] = Field(
+        (), max_length=100, description="What blocks sight and sound."
+    )
     nodes: tuple[Node, ...] = Field(min_length=1, max_length=1000, description="The mesh.")
     tracking: Tracking = Field(default_factory=Tracking)
     mesh: Mesh = Field(default_factory=Mesh)
