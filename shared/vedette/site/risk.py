@@ -1,19 +1,142 @@
-"""The site's `risk_map` and `scouts`. They are checked, but no service reads them yet."""
+"""The site's `risk_map` and `scouts`."""
 
-from pydantic import Field
+import math
+import zlib
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
 
 from vedette.site.base import Id, Metres, Section
+from vedette.site.mesh import Address
+from vedette.yamlfile import Problem, entries, suggestion
+
+MAX_CELLS = 4_000_000
+MAX_SCOUTS = 1000
+MAX_FOOTPRINT_M = 5000
+
+Point = tuple[Metres, Metres]
+Prior = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Area(Section):
+    """A circle or a polygon with a prior of its own."""
+
+    prior: Prior = Field(description="The risk of its cells, with no sighting.")
+    centre_m: Point | None = Field(None, description="A circle's centre: east and north.")
+    radius_m: float | None = Field(None, gt=0, le=1e6, description="A circle's radius.")
+    polygon_m: tuple[Point, ...] = Field((), max_length=1000, description="Or else its corners.")
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        circle = [self.centre_m is not None, self.radius_m is not None]
+        if not (len(self.polygon_m) >= 3 and not any(circle)) and (
+            self.polygon_m or not all(circle)
+        ):
+            raise ValueError("give centre_m and radius_m, or a polygon_m of three corners or more")
+        return self
+
+
+class Gateway(Section):
+    """A node that scouts report to."""
+
+    node: Id = Field(description="Its id.")
+    address: Address = Field(description="HOST:PORT at which scouts reach it, by UDP.")
+    listen: Address | None = Field(None, description="Where it listens, if not at its address.")
 
 
 class RiskMap(Section):
     extent_m: tuple[Metres, Metres, Metres, Metres] = Field(description="West, south, east, north.")
-    cell_m: float = Field(50, gt=0, description="The side of a cell.")
-    prior: float = Field(0.5, gt=0, lt=1, description="The risk of a cell with no sighting.")
+    cell_m: float = Field(50, ge=0.001, le=1e7, description="The side of a cell.")
+    prior: Prior = Field(0.5, description="The risk of a cell with no sighting.")
+    areas: tuple[Area, ...] = Field(
+        (), max_length=200, description="Places with another prior. A later one wins."
+    )
     half_life_s: float = Field(300, gt=0, description="How fast risk returns to the prior.")
+    late_s: float | None = Field(
+        None,
+        ge=120,
+        le=86_400,
+        description="How late a node takes a sighting: 12 half-lives, within 1 and 24 hours.",
+    )
+    target_up_m: Metres = Field(50, description="The height at which sensors' coverage is judged.")
+    patrol_s: float = Field(300, ge=10, le=3600, description="How long a suggested route takes.")
+    gateways: tuple[Gateway, ...] = Field((), description="With none, no node listens for scouts.")
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        west_m, south_m, east_m, north_m = self.extent_m
+        if east_m <= west_m or north_m <= south_m:
+            raise ValueError("extent_m is west, south, east, north, so the last two must be larger")
+        if (cells := math.prod(self.shape)) > MAX_CELLS:
+            sizes = (round(n * 10.0**power, 3) for power in range(-3, 4) for n in range(1, 10))
+            fit_m = next(size for size in sizes if math.prod(self._shape(size)) <= MAX_CELLS)
+            raise ValueError(
+                f"its {cells:,} cells are over the limit of {MAX_CELLS:,}; "
+                f"cell_m: {fit_m:g} would fit"
+            )
+        return self
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns. The last of each may reach past the extent."""
+        return self._shape(self.cell_m)
+
+    @property
+    def latest_s(self) -> float:
+        return self.late_s or min(max(12 * self.half_life_s, 3600), 86_400)
+
+    def _shape(self, cell_m: float) -> tuple[int, int]:
+        west_m, south_m, east_m, north_m = self.extent_m
+        rows, columns = (
+            max(math.ceil(round(side_m / cell_m, 6)), 1)
+            for side_m in (north_m - south_m, east_m - west_m)
+        )
+        return rows, columns
 
 
 class Scout(Section):
     id: Id = Field(description="What its sightings call it.")
+    kind: Literal["aerial", "ground"] = Field("aerial", description="Named beside its route.")
     p_detect: float = Field(0.9, gt=0, le=1, description="The chance that it detects a target.")
     p_correct: float = Field(0.95, gt=0, le=1, description="The chance that it names it rightly.")
     p_false: float = Field(0.01, gt=0, lt=1, description="The chance of a false sighting.")
+    footprint_m: float = Field(
+        0,
+        ge=0,
+        le=MAX_FOOTPRINT_M,
+        description="The radius that it has searched when it finds nothing. 0 is one cell.",
+    )
+    speed_mps: float = Field(10, ge=0.1, le=200, description="For suggested routes.")
+    base_m: Point | None = Field(
+        None, description="Where its route starts until it reports; or else the map's centre."
+    )
+    link_kbps: float = Field(2, ge=0.1, le=1e6, description="Its link's rate, which paces it.")
+
+
+def source_code(source_id: str) -> int:
+    """Names a scout or a sensor in four bytes, wherever it stands in the site file."""
+    return zlib.crc32(source_id.casefold().encode())
+
+
+def check_scouts(data: dict[str, Any]) -> Iterator[Problem]:
+    """For `load_site`: what spans more than one entry."""
+    seen: dict[int, str] = {}
+    for index, scout in entries(data, "scouts"):
+        if index == MAX_SCOUTS:
+            yield ("scouts",), f"more than the limit of {MAX_SCOUTS:,} scouts"
+        if (name := scout.get("id")) is not None:
+            if (code := source_code(str(name))) in seen:
+                yield ("scouts", index, "id"), f"duplicate id: another scout has {seen[code]!r}"
+            seen[code] = str(name)
+    nodes = [str(node.get("id")) for _, node in entries(data, "nodes")]
+    risk_map, used = data.get("risk_map"), set()
+    for index, gateway in entries(risk_map, "gateways") if isinstance(risk_map, dict) else ():
+        if gateway.get("node") is None:
+            continue
+        name, location = str(gateway["node"]), ("risk_map", "gateways", index, "node")
+        if name not in nodes:
+            yield location, f"no node is called {name!r}{suggestion(name, nodes)}"
+        elif name in used:
+            yield location, f"{name} is a gateway already"
+        used.add(name)

@@ -1,0 +1,1 @@
+"""What scouts, nodes and commands share of the risk map: the grid, sightings, packets, routes."""
