@@ -8,9 +8,9 @@ from click.testing import CliRunner
 
 from tests.alert_broker.live import NASTY, live
 from tests.alert_broker.scenes import make_site
-from vedette.alert_broker.control import SOCKET_NAME
 from vedette.cli.alerts import command
 from vedette.errors import InputError
+from vedette.record.control import SOCKET_NAME
 from vedette.site.load import dump_site
 
 SITE = make_site("a", outputs=[], mode="approval")

@@ -9,12 +9,12 @@ from tests.alert_broker.scenes import Scene, alert_of, make_site, ns, threat, tr
 from tests.meshes import until
 from vedette.alert_broker.core import Broker
 from vedette.alert_broker.local import AlertView, Learned, Request, Send
-from vedette.alert_broker.record import DAY_NS, FILE_NAME, Batch, Record
 from vedette.errors import InputError
 from vedette.messages.alerts import AlertChange
 from vedette.messages.mesh import Pulse
 from vedette.messages.picture import track_name
 from vedette.messages.threat import Threats
+from vedette.record.store import DAY_NS, FILE_NAME, Batch, Record
 from vedette.site.alerts import Retention
 
 STANDING, OVER, BIRD = track(2), track(2, 1), track(2, 2)

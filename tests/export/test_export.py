@@ -12,13 +12,13 @@ from tests.alert_broker.live import NASTY
 from tests.alert_broker.scenes import BROKER, ns
 from vedette.alert_broker.edge import BrokerEdge
 from vedette.alert_broker.local import Request, Send, Sent
-from vedette.alert_broker.record import FILE_NAME, Record
 from vedette.cli.export import command
 from vedette.errors import InputError
 from vedette.messages.alerts import AlertChange, Entries, Link
 from vedette.messages.base import Message
 from vedette.messages.fusion import Contribution
 from vedette.messages.sensing import CONDITION, blank_observations
+from vedette.record.store import FILE_NAME, Record
 from vedette.runtime.edge import Place
 from vedette.runtime.folders import node_folders
 from vedette.sim.replaying import replay

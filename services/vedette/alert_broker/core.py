@@ -6,39 +6,43 @@ file. So the first node normally speaks for all, and any other speaks if it does
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any, cast, get_args
 
 from vedette.alert_broker.episodes import Alert, Episodes
 from vedette.alert_broker.health import BEAT_NS, Health
 from vedette.alert_broker.ledger import Ledger, make_key, seniority
-from vedette.alert_broker.local import (
-    AlertView,
-    Condition,
-    Learned,
-    Reply,
-    Request,
-    Restored,
-    Sent,
-    Shown,
-)
+from vedette.alert_broker.local import Condition, Sent
 from vedette.alert_broker.outbox import Outbox
-from vedette.alert_broker.policy import RANK, STATUS_AFTER, WARNING, Due, History, Policy
+from vedette.alert_broker.policy import ACTION_OF, STATUS_AFTER, WARNING, Due, History, Policy
 from vedette.messages.alerts import (
     MAX_ENTRIES,
+    RANK,
     Action,
     AlertChange,
-    AnyEntry,
+    AlertView,
     BrokerBeat,
     Delivery,
     Entries,
+    Fact,
     Fault,
+    Learned,
     Link,
     Notice,
+    Remark,
+    Remarks,
+    RemarkVerb,
+    Reply,
+    Request,
+    Restored,
+    Shown,
+    Verb,
 )
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import MeshView, Pulse
 from vedette.messages.picture import Impaired, Tracks
 from vedette.messages.sensing import SensorStatus
 from vedette.messages.threat import Threats
+from vedette.record.words import DONE
 from vedette.runtime.core import NEVER_NS, Core
 from vedette.site.model import Site
 
@@ -47,13 +51,17 @@ FORGET_NS = 60 * SECOND_NS
 EXPLAINED_NS = 86_400 * SECOND_NS  # in case word of its track's end never comes
 PRUNE_NS = 60 * SECOND_NS
 MAX_TURNS = 4
+REMARKS_SHOWN = 5
 JOIN_NS = 3 * SECOND_NS  # for a broker that starts to be noticed, and told what it missed
 CATCH_UP_NS = SECOND_NS
 GATHER_NS = SECOND_NS // 4  # nodes come back in groups, and one telling does for all
 
 
 class Broker(Core):
-    subscribes = (Threats, Pulse, SensorStatus, Impaired, Tracks, MeshView, BrokerBeat, Entries)
+    subscribes = (
+        *(Threats, Pulse, SensorStatus, Impaired, Tracks, MeshView),
+        *(BrokerBeat, Entries, Remarks),
+    )
 
     def __init__(self, site: Site, node_id: str, now_ns: int) -> None:
         super().__init__(site, node_id, now_ns)
@@ -76,8 +84,8 @@ class Broker(Core):
         self._beaten: tuple[Fault, ...] = ()
         self._wakes_ns: dict[str, int] = {}
         self._out: list[Message] = []
-        self._learned: list[AnyEntry] = []
-        self._made: list[AnyEntry] = []
+        self._learned: list[Fact] = []
+        self._made: list[Fact] = []
 
     def on_message(self, now_ns: int, message: Message) -> Sequence[Message]:
         if type(message) is Tracks and now_ns < self._health.dissent.due_ns:
@@ -102,7 +110,7 @@ class Broker(Core):
             case BrokerBeat():
                 if self._health.on_beat(now_ns, message):
                     self._catch_up()
-            case Entries():
+            case Entries() | Remarks():
                 self._learn(message.entries)
             case Condition():
                 self._health.report(now_ns, message.subject, message.problem)
@@ -270,6 +278,7 @@ class Broker(Core):
         unseen = "" if alert.missing_ns is None else "its track is not in view"
         if self._blind and not alert.fault:
             unseen = f"{self._blind} is silent"
+        verdict, verdict_by = history.verdict(answer) if alert.ended_ns is None else ("", "")
         return AlertView(
             alert_id=alert.alert_id,
             level="cleared" if over else alert.threat.level,
@@ -282,18 +291,21 @@ class Broker(Core):
             awaits_approval=not over and self._policy.awaits_approval(alert.threat, history),
             explained=alert.explained,
             unseen="" if over else unseen,
+            verdict=verdict,
+            verdict_by=verdict_by,
+            remarks=tuple(history.remarks[-REMARKS_SHOWN:]),
         )
 
     def _show(self, alert: Alert, history: History) -> AlertView:
         view = self._view(alert, history)
         alert.dismissed = view.status == "cleared"
         if alert.ended_ns is None and alert.dismissed:
-            alert.ending = f"Cleared by {view.by}."
+            alert.ending = f"{DONE[view.verdict or 'clear'].capitalize()} by {view.by}."
         if view.level != (alert.shown or "cleared"):
             self._row(alert, view.level, alert.threat.reason if view.is_open else alert.ending)
         essence = (
             *(view.level, view.status, view.until_ns, view.awaits_approval, view.unseen),
-            *(view.explained, alert.threat.subject, alert.threat.zone),
+            *(view.explained, alert.threat.subject, alert.threat.zone, view.verdict, view.remarks),
         )
         if essence != alert.viewed:
             alert.viewed = essence
@@ -320,7 +332,9 @@ class Broker(Core):
         if alert.shown in RANK:
             self._row(alert, "superseded", f"The same as {kept_id}.")
         view = self._view(alert, self._history(alert))
-        self._out.append(view.model_copy(update={"level": "superseded", "explained": False}))
+        self._out.append(
+            view.model_copy(update={"level": "superseded", "explained": False, "verdict": ""})
+        )
 
     def _notify(self, alert: Alert, history: History, due: Due) -> None:
         threat = alert.threat
@@ -359,10 +373,10 @@ class Broker(Core):
             if any(not isinstance(e, Link) for e in self._ledger.entries([kept_id, other_id])):
                 self._made.append(link)
 
-    def _make(self, entry: AnyEntry) -> None:
+    def _make(self, entry: Fact) -> None:
         self._made += self._learn([entry])
 
-    def _learn(self, entries: Iterable[AnyEntry]) -> list[AnyEntry]:
+    def _learn(self, entries: Iterable[Fact]) -> list[Fact]:
         now_ns, episodes = self._now_ns, self._episodes
         news = [entry for entry in entries if self._ledger.add(now_ns, entry)]
         self._learned += news
@@ -385,11 +399,18 @@ class Broker(Core):
                     self._outbox.on_notice(now_ns, entry, now_ns + wait_ns)
         return news
 
-    def _share(self, entries: list[AnyEntry]) -> None:
+    def _share(self, entries: list[Fact]) -> None:
         if self._meshed:
-            for start in range(0, len(entries), MAX_ENTRIES):
-                part = tuple(entries[start : start + MAX_ENTRIES])
-                self._out.append(Entries(origin=self.node_id, entries=part))
+            remarks = tuple(entry for entry in entries if isinstance(entry, Remark))
+            others = tuple(entry for entry in entries if not isinstance(entry, Remark))
+            for at in range(0, len(remarks), MAX_ENTRIES):
+                self._out.append(
+                    Remarks(origin=self.node_id, entries=remarks[at : at + MAX_ENTRIES])
+                )
+            for at in range(0, len(others), MAX_ENTRIES):
+                self._out.append(
+                    Entries(origin=self.node_id, entries=others[at : at + MAX_ENTRIES])
+                )
 
     def _restore(self, saved: Restored) -> None:
         now_ns = self._now_ns
@@ -415,33 +436,59 @@ class Broker(Core):
         alerts = self._episodes.alerts
         if request.verb == "list":
             views = [self._view(alert, self._history(alert)) for alert in alerts.values()]
-            shown = [view for view in views if view.is_open]
-            shown.sort(key=lambda view: (-RANK[view.level], seniority(view.alert_id)))
+            shown = [view for view in views if view.is_open or (request.marked and view.verdict)]
+            shown.sort(key=lambda view: (-RANK.get(view.level, -1), seniority(view.alert_id)))
             return Reply(request_id=request.request_id, alerts=tuple(shown))
         alert = alerts.get(request.alert_id) or alerts.get(self._ledger.root(request.alert_id))
-        if alert is None or alert.shown not in RANK:
-            refusal = f"node {self.node_id} has no open alert {request.alert_id}"
+        if refusal := self._act(request, alert):
             return Reply(request_id=request.request_id, refusal=refusal)
-        history = self._history(alert)
-        if request.verb == "approve" and not self._policy.awaits_approval(alert.threat, history):
-            refusal = f"alert {alert.alert_id} is not waiting for approval"
-            return Reply(request_id=request.request_id, refusal=refusal)
-        level, zones = history.worst(alert.threat)
+        views = [self._view(alert, self._history(alert))] if alert else []
+        return Reply(request_id=request.request_id, alerts=tuple(views))
+
+    def _act(self, request: Request, alert: Alert | None) -> str:
+        """Returns why not, if it is refused."""
+        verb, is_remark = request.verb, request.verb in get_args(RemarkVerb)
+        alert_id = alert.alert_id if alert else self._ledger.root(request.alert_id)
+        history = self._history(alert) if alert else History.of((), 0)
         time_ns = history.after_all_ns(self._now_ns)
-        snooze_ns = round(request.for_s * SECOND_NS)
-        action = Action(
-            key=make_key("action", self.node_id, alert.alert_id, time_ns, request.verb),
-            alert_id=alert.alert_id,
-            time_ns=time_ns,
-            node_id=self.node_id,
-            spell=history.spell,
-            verb=request.verb,
-            by=request.by,
-            note=request.note,
-            level=level,
-            zones=zones,
-            until_ns=self._now_ns + snooze_ns if request.verb == "snooze" else None,
-        )
-        self._make(action)
-        view = self._view(alert, self._history(alert))
-        return Reply(request_id=request.request_id, alerts=(view,))
+        once = request.token or (self.node_id, alert_id, time_ns)
+        keys = [make_key(kind, once, verb, request.by) for kind in ("action", "remark")]
+        family = self._ledger.family(alert_id, ())
+        if any(self._ledger.holds(member, key) for member in family for key in keys):
+            return ""
+        # A verdict can be changed while the track is there, even if the last one cleared it.
+        live = alert is not None and (alert.shown in RANK or (is_remark and alert.ended_ns is None))
+        if not (live or request.recorded or (is_remark and alert)):
+            return f"node {self.node_id} has no open alert {request.alert_id}"
+        if verb == "note" and not request.note.strip():
+            return "a note needs words"
+        waits = alert is not None and self._policy.awaits_approval(alert.threat, history)
+        if live and verb == "approve" and not waits:
+            return f"alert {alert_id} is not waiting for approval"
+        about: dict[str, Any] = {"alert_id": alert_id, "time_ns": time_ns, "node_id": self.node_id}
+        if is_remark or not live:
+            late = f"{DONE[verb].capitalize()}, but the alert was over by then. {request.note}"
+            said = (
+                {"verb": verb, "note": request.note}
+                if is_remark
+                else {"verb": "note", "note": late.strip()[:500]}
+            )
+            self._make(Remark(key=keys[1], by=request.by, **said, **about))
+        if alert and live and (verb in ACTION_OF or not is_remark):
+            level, zones = history.covered(alert.threat, request.seen)
+            action = Action(
+                key=keys[0],
+                spell=history.spell,
+                verb=ACTION_OF.get(verb) or cast(Verb, verb),
+                by=request.by,
+                note="" if is_remark else request.note,
+                # More certainty about a friend is no news; a new zone still is.
+                level="response" if verb == "friendly" else level,
+                zones=zones,
+                until_ns=self._now_ns + round(request.for_s * SECOND_NS)
+                if verb == "snooze"
+                else None,
+                **about,
+            )
+            self._make(action)
+        return ""

@@ -5,15 +5,15 @@ import logging
 from collections.abc import Callable
 from itertools import count
 
-from vedette.alert_broker import control
-from vedette.alert_broker.local import AlertView, Learned, Reply, Request, Send
+from vedette.alert_broker.local import Send
 from vedette.alert_broker.outputs.table import make_senders
 from vedette.alert_broker.recorder import Recorder
-from vedette.messages.alerts import AlertChange
+from vedette.messages.alerts import AlertChange, AlertView, Learned, Reply, Request
 from vedette.messages.base import Message
 from vedette.messages.fusion import Contribution
 from vedette.messages.picture import Tracks
 from vedette.messages.sensing import Conditions, Observations
+from vedette.record import control
 from vedette.runtime.edge import Edge, Place
 
 log = logging.getLogger(__name__)

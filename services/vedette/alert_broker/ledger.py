@@ -1,4 +1,4 @@
-"""What the mesh knows about its alerts: notices, actions, links and deliveries.
+"""What the mesh knows about its alerts: notices, actions, remarks, links and deliveries.
 
 The ledger is a set that only grows, so merging two is their union, in any order and any number of
 times. What an alert's state is follows from the set (see `policy`), never from order of arrival.
@@ -10,10 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator
 
-from vedette.messages.alerts import Action, AnyEntry, Delivery, Link, Notice
-from vedette.messages.base import SECOND_NS
+from vedette.messages.alerts import KEEP_NS, Action, Delivery, Fact, Link, Notice, Remark
 
-KEEP_NS = 3600 * SECOND_NS
 MAX_ALERTS = 16_384
 MAX_PER_ALERT = 2048
 
@@ -27,8 +25,8 @@ def seniority(alert_id: str) -> tuple[bool, list[int], str]:
     return not alert_id.startswith("A-T"), [*map(int, re.findall("[0-9]+", alert_id))], alert_id
 
 
-def _sort_of(entry: Notice | Action) -> str:
-    if isinstance(entry, Action):
+def _sort_of(entry: Notice | Action | Remark) -> str:
+    if not isinstance(entry, Notice):
         return entry.verb
     return repr((entry.cause, entry.level, entry.threat.zone, entry.audience))
 
@@ -36,14 +34,14 @@ def _sort_of(entry: Notice | Action) -> str:
 class Ledger:
     def __init__(self, counts: Counter[str]) -> None:
         self._counts = counts
-        self._pages: dict[str, dict[str, AnyEntry]] = {}
+        self._pages: dict[str, dict[str, Fact]] = {}
         self._touched_ns: dict[str, int] = {}  # by this node's clock, oldest first
         self._parents: dict[str, str] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self._pages.values()))
 
-    def add(self, now_ns: int, entry: AnyEntry) -> bool:
+    def add(self, now_ns: int, entry: Fact) -> bool:
         """Returns whether it was news."""
         if self.holds(entry.alert_id, entry.key):
             return False
@@ -81,11 +79,11 @@ class Ledger:
                     ids.append(link.other_id)
         return ids
 
-    def entries(self, alert_ids: list[str]) -> Iterator[AnyEntry]:
+    def entries(self, alert_ids: list[str]) -> Iterator[Fact]:
         for alert_id in alert_ids:
             yield from self._pages.get(alert_id, {}).values()
 
-    def current(self, now_ns: int, open_ids: list[str]) -> list[AnyEntry]:
+    def current(self, now_ns: int, open_ids: list[str]) -> list[Fact]:
         """What another node needs. Deliveries lead, so that nothing done looks undone meanwhile."""
         wanted = {member for alert_id in open_ids for member in self.family(alert_id, ())}
         entries = [
@@ -107,7 +105,7 @@ class Ledger:
                 break
             self._forget(alert_id)
 
-    def _thin(self, now_ns: int, page: dict[str, AnyEntry]) -> None:
+    def _thin(self, now_ns: int, page: dict[str, Fact]) -> None:
         """An alert may stand for weeks. Of its old entries, only the newest of each sort counts."""
         seen: set[object] = set()
         old = [entry for entry in page.values() if entry.time_ns < now_ns - KEEP_NS]
@@ -128,7 +126,7 @@ class Ledger:
         self._touched_ns.pop(alert_id, None)
         self._touched_ns[alert_id] = now_ns
 
-    def _drop(self, page: dict[str, AnyEntry], key: str) -> None:
+    def _drop(self, page: dict[str, Fact], key: str) -> None:
         entry = page.pop(key)
         if isinstance(entry, Link) and self._parents.get(entry.other_id) == entry.alert_id:
             del self._parents[entry.other_id]

@@ -17,18 +17,24 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from vedette.alert_broker.local import Status
-from vedette.messages.alerts import Action, AnyEntry, Cause, Notice
+from vedette.messages.alerts import LEVELS as LEVELS
+from vedette.messages.alerts import RANK as RANK
+from vedette.messages.alerts import Action, Cause, Fact, Notice, Remark, Status, Verb, Verdict
 from vedette.messages.base import SECOND_NS
 from vedette.messages.threat import Level, Threat
 from vedette.site.alerts import OPERATOR, Event
 from vedette.site.model import Site
 from vedette.site.zone import Zone
 
-LEVELS: tuple[Level, ...] = ("advisory", "warning", "response")
-RANK: dict[str, int] = {level: rank for rank, level in enumerate(LEVELS)}
 WARNING = RANK["warning"]
 STATUS_AFTER: dict[str, Status] = {"ack": "acknowledged", "snooze": "snoozed", "clear": "cleared"}
+# The action that goes with a verdict, which is all that a node with no remarks sees of it.
+ACTION_OF: dict[str, Verb] = {
+    "hostile": "ack",
+    "unmark": "ack",
+    "friendly": "clear",
+    "false_alarm": "clear",
+}
 
 
 @dataclass(slots=True)
@@ -41,13 +47,12 @@ class History:
     endings: list[Notice]
     answers: list[Action]
     approved: bool
+    remarks: list[Remark]  # of every spell
 
     @classmethod
-    def of(cls, entries: Iterable[AnyEntry], spell: int) -> "History":
-        facts = sorted(
-            (entry for entry in entries if isinstance(entry, Notice | Action)),
-            key=lambda entry: (entry.time_ns, entry.key),
-        )
+    def of(cls, entries: Iterable[Fact], spell: int) -> "History":
+        ordered = sorted(entries, key=lambda entry: (entry.time_ns, entry.key))
+        facts = [entry for entry in ordered if isinstance(entry, Notice | Action)]
         spell = max([spell, *(fact.spell for fact in facts)])
         notices = [f for f in facts if isinstance(f, Notice) and f.spell == spell]
         actions = [f for f in facts if isinstance(f, Action) and f.spell == spell]
@@ -58,7 +63,20 @@ class History:
             [notice for notice in notices if notice.cause == "cleared"],
             [action for action in actions if action.verb != "approve"],
             any(action.verb == "approve" for action in actions),
+            [entry for entry in ordered if isinstance(entry, Remark)],
         )
+
+    def verdict(self, answer: Action | None) -> tuple[Verdict, str]:
+        """The last one, and whose. One that cleared the alert lasts only while that stands."""
+        for remark in reversed(self.remarks):
+            if remark.verb == "hostile":
+                return "hostile", remark.by
+            stands = answer is not None and answer.time_ns == remark.time_ns
+            if stands and remark.verb in ("friendly", "false_alarm"):
+                return remark.verb, remark.by
+            if remark.verb in ACTION_OF:
+                break
+        return "", ""
 
     def worst(self, threat: Threat) -> tuple[Level, tuple[str, ...]]:
         """The highest level so far, and the zones that have been under warning."""
@@ -66,10 +84,21 @@ class History:
         zones = {t.zone for t in threats if RANK[t.level] >= WARNING}
         return LEVELS[max(RANK[t.level] for t in threats)], tuple(sorted(zones))
 
+    def covered(
+        self, threat: Threat, seen: tuple[Level, str] | None
+    ) -> tuple[Level, tuple[str, ...]]:
+        """What an action answers: the worst so far, but nothing that came after it was meant."""
+        level, zones = self.worst(threat)
+        if seen is None:
+            return level, zones
+        if RANK[seen[0]] < RANK[threat.level]:
+            level = seen[0]
+        return level, tuple(z for z in zones if z != threat.zone or z == seen[1])
+
     def after_all_ns(self, now_ns: int) -> int:
         """A time for a new entry that sorts it last, even if another node's clock is ahead."""
-        facts: list[Notice | Action] = [*self.notices[-1:], *self.endings[-1:], *self.answers[-1:]]
-        return max([now_ns, *(fact.time_ns + 1 for fact in facts)])
+        lists = self.notices, self.endings, self.answers, self.remarks
+        return max([now_ns, *(facts[-1].time_ns + 1 for facts in lists if facts)])
 
 
 class Due(NamedTuple):

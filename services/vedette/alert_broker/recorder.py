@@ -16,10 +16,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from vedette import wire
-from vedette.alert_broker.local import Condition, Restored
-from vedette.alert_broker.record import FILE_NAME, TRACK_ROW, Batch, BatchKind, Record, Vital
+from vedette.alert_broker.local import Condition
+from vedette.messages.alerts import Restored
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.picture import Tracks
+from vedette.record.store import FILE_NAME, TRACK_ROW, Batch, BatchKind, Record, Vital
 from vedette.runtime.edge import Place
 
 MAX_VITAL = 20_000

@@ -14,14 +14,18 @@ from vedette.cli.options import data_option
 from vedette.errors import InputError
 
 if TYPE_CHECKING:
-    from vedette.alert_broker.local import AlertView
+    from vedette.messages.alerts import AlertView
 
+VERBS = (
+    *("list", "ack", "snooze", "clear", "approve"),
+    *("note", "hostile", "friendly", "false_alarm", "unmark"),
+)
 UNITS_S = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 COLOURS = {"warning": "yellow", "response": "red"}
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> float:
-    from vedette.alert_broker.local import MAX_SNOOZE_S
+    from vedette.messages.alerts import MAX_SNOOZE_S
 
     match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *(|s|m|min|h)", text.strip().lower())
     if match is None or not 1 <= (seconds := float(match[1]) * UNITS_S[match[2]]) <= MAX_SNOOZE_S:
@@ -37,7 +41,7 @@ def _login() -> str:
 
 
 def _describe(view: "AlertView") -> str:
-    from vedette.alert_broker.outputs.content import one_line
+    from vedette.record.words import DONE, one_line
 
     def clock(time_ns: int) -> str:
         return f"{datetime.fromtimestamp(time_ns / 1e9, UTC):%Y-%m-%d %H:%M:%S} UTC"
@@ -45,11 +49,13 @@ def _describe(view: "AlertView") -> str:
     facts = [
         f"since {clock(view.opened_ns)}",
         f"{view.status} by {view.by}" if view.by else "",
+        f"{DONE[view.verdict]} by {view.verdict_by}" if view.verdict else "",
         f"snooze ends {clock(view.until_ns)}" if view.until_ns else "",
         "response awaits approval" if view.awaits_approval else "",
         f"not up to date: {view.unseen}" if view.unseen else "",
     ]
-    lines = map(one_line, ("; ".join(filter(None, facts)), view.threat.reason))
+    notes = [f"{remark.by}: {remark.note}" for remark in view.remarks if remark.note]
+    lines = map(one_line, ("; ".join(filter(None, facts)), view.threat.reason, *notes))
     label = "fault" if view.fault and view.is_open else view.level
     head = click.style(f"{label:<9}", fg=COLOURS.get(label), bold=True)
     return f"{head} {view.alert_id}\n" + "\n".join(f"{'':<9} {line}" for line in lines)
@@ -61,7 +67,7 @@ def _describe(view: "AlertView") -> str:
 @click.argument(
     "verb",
     default="list",
-    type=click.Choice(["list", "ack", "snooze", "clear", "approve"], case_sensitive=False),
+    type=click.Choice(VERBS, case_sensitive=False),
 )
 @click.argument("alert_id", metavar="[ALERT]", default="")
 @click.option(
@@ -85,15 +91,20 @@ def command(
     """List a running node's open alerts, or act on one. An action reaches every node.
 
     \b
-    ack      someone is dealing with it: no more reminders
-    snooze   put it aside for a time; anything worse still gets through
-    clear    close it; anything worse opens it again
-    approve  let outputs hear of a response, in a site whose mode is approval
+    ack          someone is dealing with it: no more reminders
+    snooze       put it aside for a time; anything worse still gets through
+    clear        close it; anything worse opens it again
+    approve      let outputs hear of a response, in a site whose mode is approval
+    note         add the words of --note, and change nothing
+    hostile      acknowledge it, and tell outputs that it is hostile
+    friendly     close it as a known flight; a new zone opens it again
+    false_alarm  close it as a mistake; anything worse opens it again
+    unmark       take back any of those three
     """
     from pydantic import ValidationError
 
-    from vedette.alert_broker.control import ask
-    from vedette.alert_broker.local import Request
+    from vedette.messages.alerts import Request
+    from vedette.record.control import ask
     from vedette.runtime.folders import node_folders
     from vedette.site.load import load_site
     from vedette.yamlfile import suggestion

@@ -54,10 +54,10 @@ def command(
 
     from rich.console import Console
 
-    from vedette.alert_broker.outputs.content import iso_time
-    from vedette.alert_broker.record import FILE_NAME
     from vedette.export.bundle import refuse_to_overwrite, write_bundle
     from vedette.export.incident import read_incident
+    from vedette.record.store import FILE_NAME
+    from vedette.record.words import iso_time
     from vedette.runtime.folders import node_folders
     from vedette.site.load import load_site
     from vedette.yamlfile import suggestion

@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from vedette.alert_broker.outputs.content import iso_time
 from vedette.export.incident import Incident
 from vedette.geo import Frame
+from vedette.record.words import iso_time
 from vedette.site.zone import Zone
 
 # Lines, then fills, as alpha, blue, green, red.

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from vedette.alert_broker.outputs.content import event_of, iso_time
-from vedette.alert_broker.policy import RANK
 from vedette.export.incident import Incident
-from vedette.messages.alerts import Action, Delivery, Notice
+from vedette.messages.alerts import RANK, Action, Delivery, Notice, Remark
+from vedette.record.words import DONE, event_of, iso_time
 from vedette.report.page import templates
 from vedette.tables.writer import TableWriter, seconds_cell, text_cell
 
 MAX_LINES = 1000
-DONE = {"ack": "acknowledged", "snooze": "snoozed", "clear": "cleared", "approve": "approved"}
 
 
 class Line(NamedTuple):
@@ -39,10 +37,10 @@ def write_actions(path: Path, incident: Incident) -> None:
             [
                 seconds_cell(a.time_ns),
                 *map(text_cell, (a.node_id, a.alert_id, a.verb, a.by, a.note)),
-                "" if a.until_ns is None else seconds_cell(a.until_ns),
+                seconds_cell(a.until_ns) if isinstance(a, Action) and a.until_ns else "",
             ]
             for a in incident.entries
-            if isinstance(a, Action)
+            if isinstance(a, Action | Remark)
         )
 
 
@@ -68,9 +66,10 @@ def _lines(incident: Incident) -> Iterator[Line]:
         yield Line(change.time_ns, change.alert_id, change.level, change.reason)
     deliveries, outputs = _deliveries(incident), {o.name for o in incident.site.alerts.outputs}
     for entry in incident.entries:
-        if isinstance(entry, Action):
+        if isinstance(entry, Action | Remark):
+            until_ns = entry.until_ns if isinstance(entry, Action) else None
             text = f"By {entry.by} at node {entry.node_id}"
-            text += f", until {iso_time(entry.until_ns)}." if entry.until_ns else "."
+            text += f", until {iso_time(until_ns)}." if until_ns else "."
             text += f" Note: {entry.note}" if entry.note else ""
             yield Line(entry.time_ns, entry.alert_id, DONE[entry.verb], text)
         elif isinstance(entry, Notice):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.alert_broker.outputs.content import iso_time
-from vedette.alert_broker.record import TRACK_ROW, Record
 from vedette.errors import InputError
 from vedette.export.observed import read_observed
-from vedette.messages.alerts import AlertChange, AnyEntry
+from vedette.messages.alerts import AlertChange, Fact
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import track_name
+from vedette.record.store import TRACK_ROW, Record
+from vedette.record.words import iso_time
 from vedette.site.model import Site
 from vedette.tables.observations import Recording
 from vedette.tables.paths import Paths
@@ -31,7 +31,7 @@ class Incident:
     alert_ids: list[str]  # the chosen alert, then those it superseded; empty for a span of time
     span_ns: tuple[int, int]
     changes: list[AlertChange]
-    entries: list[AnyEntry]
+    entries: list[Fact]
     tracks: Paths
     recording: Recording  # in the site's frame and clock
     caveats: list[str]

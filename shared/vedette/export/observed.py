@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from vedette import wire
-from vedette.alert_broker.record import Record, Settings
 from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS
 from vedette.messages.fusion import REPORT, Contribution
 from vedette.messages.sensing import CONDITION, OBSERVATION, Conditions, Observations
+from vedette.record.store import Record, Settings
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
 from vedette.tables.observations import Recording

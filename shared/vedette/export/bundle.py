@@ -5,12 +5,12 @@ import json
 from importlib.metadata import version
 from pathlib import Path
 
-from vedette.alert_broker.outputs.content import iso_time
 from vedette.errors import InputError
 from vedette.export.account import write_account, write_actions, write_notices
 from vedette.export.incident import Incident
 from vedette.export.kml import write_kml
 from vedette.export.observed import for_replay
+from vedette.record.words import iso_time
 from vedette.report.page import write_report
 from vedette.site.load import dump_site
 from vedette.tables.alerts import write_alerts
