@@ -65,7 +65,7 @@ class Outbox:
         everyone = tuple(node.id for node in site.nodes)
         self._queues = {
             output.name: Queue(output.nodes or everyone)
-            for output in site.alerts.outputs
+            for output in site.alerts.notified
             if node_id in (output.nodes or everyone)
         }
         self.wake_ns: int | None = None

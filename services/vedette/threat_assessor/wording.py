@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
+from vedette.messages.picture import VAGUE_HEIGHT_SIGMA_M
 from vedette.messages.threat import Direction
 from vedette.site.zone import Zone
 from vedette.threat_assessor.case import BIRD, FRIEND, RESPONSE, WARNING, Case
 from vedette.threat_assessor.friends import Standing
 
 POINTS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
-UNKNOWN_HEIGHT_SIGMA_M = 50.0
 MOST_SENSORS_NAMED = 6
 MAY_ENTER = 0.25
 MOVING_MPS = 1.5
@@ -72,8 +72,8 @@ def of_track(
 ) -> str:
     east_m, north_m, up_m = state[:3]
     what = "A drone" if drone_probability > 0.9 else "A possible drone"
-    height = "height unknown" if sigma_up_m > UNKNOWN_HEIGHT_SIGMA_M else f"{round(up_m)} m up"
-    motion = _motion(state[3], state[4], state[5] if sigma_up_m <= UNKNOWN_HEIGHT_SIGMA_M else 0)
+    height = "height unknown" if sigma_up_m > VAGUE_HEIGHT_SIGMA_M else f"{round(up_m)} m up"
+    motion = _motion(state[3], state[4], state[5] if sigma_up_m <= VAGUE_HEIGHT_SIGMA_M else 0)
     sentences = [
         f"{what} {_against_zones(case, zones)}.",
         f"It is {math.hypot(east_m, north_m):.0f} m {_towards(east_m, north_m)} of the site's "

@@ -1,4 +1,4 @@
-"""What estimators tell each other. Topic codes 11 to 29.
+"""What estimators tell each other. Topic codes 11 to 15.
 
 A *label* says what an observation belongs to. A positive one is a track's id times 256 plus its
 generation, which rises when the track is restarted in another place. A negative one is a chain:

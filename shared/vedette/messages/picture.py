@@ -9,6 +9,7 @@ from vedette.arrays import Records
 from vedette.messages.base import Message, Name, Part, Rows, TimeNs, Topic
 
 PREDICTION_S = 0.3
+VAGUE_HEIGHT_SIGMA_M = 50.0  # a track whose height is less sure than this has none to show
 
 TRACK = np.dtype(
     [

@@ -12,6 +12,10 @@ Event = Literal["advisory", "warning", "response", "fault", "cleared"]
 # The audience that every site has: the people who watch a node.
 OPERATOR = "operator"
 SILENT_SCANS = 5
+TAK_PORTS = {"tls": 8089, "tcp": 8087, "udp": 6969}
+# Kinds of output: those that are told of alerts, and those that get the live picture.
+NOTIFIED = ("mqtt", "webhook", "apprise")
+STREAMED = ("tak", "geojson", "sapient")
 
 
 class Secret(Section):
@@ -74,8 +78,59 @@ class Webhook(Section):
         return url
 
 
+class Tak(Section):
+    host: str = Field(
+        min_length=1, pattern=r"^[^/@\s]+$", description="A TAK server, device or multicast group."
+    )
+    protocol: Literal["tls", "tcp", "udp"] = Field("tls", description="Only `tls` is encrypted.")
+    port: int | None = Field(
+        None, ge=1, le=65535, description="8089 for `tls`, 8087 for `tcp`, 6969 for `udp`."
+    )
+    ca_file: str | None = Field(
+        None, description="Trust this authority, not the system's: PEM or PKCS#12."
+    )
+    cert_file: str | None = Field(None, description="The client's certificate: PEM or PKCS#12.")
+    key_file: str | None = Field(None, description="Its PEM key, unless `cert_file` holds it.")
+    password: Secret | None = Field(None, description="Where the password of those files is kept.")
+    server_name: str | None = Field(
+        None, min_length=1, description="The name in the server's certificate, if not `host`."
+    )
+
+    @model_validator(mode="after")
+    def _nothing_unused(self) -> Self:
+        for key in ("ca_file", "cert_file", "key_file", "password", "server_name"):
+            if getattr(self, key) and self.protocol != "tls":
+                raise ValueError(f"{key} needs protocol: tls")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
+
+
+class GeoJson(Section):
+    """It has `port`, `file` or both."""
+
+    port: int | None = Field(None, ge=1, le=65535, description="Serve it over HTTP on this port.")
+    host: str = Field(
+        "127.0.0.1", min_length=1, description="The address to serve on. There is no login."
+    )
+    file: str | None = Field(
+        None, min_length=1, description="Keep it in this file, relative to the node's data folder."
+    )
+
+    @model_validator(mode="after")
+    def _somewhere(self) -> Self:
+        if self.port is None and self.file is None:
+            raise ValueError("geojson needs a port or a file")
+        return self
+
+
+class Sapient(Section):
+    host: str = Field(min_length=1, pattern=r"^[^/@\s]+$", description="The SAPIENT middleware.")
+    port: int = Field(ge=1, le=65535, description="Its port for BSI Flex 335 v2.0.")
+
+
 class Output(Section):
-    """One receiver. It has exactly one of `mqtt`, `webhook` and `apprise`."""
+    """One receiver: exactly one of `mqtt`, `webhook`, `apprise`, `tak`, `geojson` and `sapient`."""
 
     name: Id = Field(description="Unique among the outputs.")
     events: tuple[Event, ...] = Field(
@@ -90,10 +145,25 @@ class Output(Section):
         None, description="Where the Apprise URL of a mail or chat service is kept."
     )
 
+    tak: Tak | None = Field(None, description="Streams tracks as Cursor-on-Target.")
+    geojson: GeoJson | None = Field(None, description="Keeps the live picture as GeoJSON.")
+    sapient: Sapient | None = Field(None, description="Streams tracks as a SAPIENT fusion node.")
+    rate_hz: float = Field(1, ge=0.1, le=10, description="Pictures a second, for those three.")
+
+    @property
+    def streams(self) -> bool:
+        """Whether it gets the live picture. If so it gets no notifications."""
+        return any(getattr(self, kind) for kind in STREAMED)
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if [self.mqtt, self.webhook, self.apprise].count(None) != 2:
-            raise ValueError("an output needs exactly one of mqtt, webhook and apprise")
+        kinds = (*NOTIFIED, *STREAMED)
+        if sum(getattr(self, kind) is not None for kind in kinds) != 1:
+            raise ValueError(f"an output needs exactly one of {', '.join(kinds)}")
+        unused = "events" if self.streams else "rate_hz"
+        if getattr(self, unused) != Output.model_fields[unused].default:
+            takers = NOTIFIED if self.streams else STREAMED
+            raise ValueError(f"{unused} is only for {', '.join(takers)}")
         if set(self.events) == {"cleared"}:
             raise ValueError("cleared follows another event, so list one of those too")
         return self
@@ -130,6 +200,11 @@ class AlertSettings(Section):
     )
     outputs: tuple[Output, ...] = Field((), max_length=32, description="Who is told.")
     record: Retention = Field(default_factory=Retention)
+
+    @property
+    def notified(self) -> tuple[Output, ...]:
+        """The outputs that are told of alerts."""
+        return tuple(output for output in self.outputs if not output.streams)
 
     def silence_s(self, rate_hz: float) -> float:
         """How long a sensor of this rate may go without a scan."""
