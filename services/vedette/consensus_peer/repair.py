@@ -13,6 +13,7 @@ EAGER_PARTS = 64  # of one message. The rest wait to be asked for, so that other
 _GRACE_NS = 40_000_000  # for a packet's later copies, and jitter, before it counts as lost
 _GRACE_NS_PER_BYTE = 4000  # and for a long one to cross a 2 Mbit/s link
 _REPAIR_BYTES = 64 * 2**10  # in answer to one beat
+_FRESH_NS = SECOND_NS // 2
 _SKIPPING_NS = 5 * SECOND_NS
 
 
@@ -51,8 +52,9 @@ def repair(now_ns: int, link: Link, beat: Beat, wants: list[tuple[Stream, Want]]
                 ):
                     rank = rank_of(data, traffic)
                     # What piled up in a blackout must not hold up what is happening now.
-                    if budget and now_ns - came_ns + data.age_ms * 1_000_000 > KEEP_NS["live"]:
-                        rank = Rank.BACKLOG if rank < Rank.SCAN else rank
+                    age_ns = now_ns - came_ns + data.age_ms * 1_000_000
+                    if budget and rank < Rank.SCAN and age_ns > _FRESH_NS:
+                        rank = Rank.BACKLOG if age_ns > KEEP_NS["live"] else Rank.DURABLE
                     due.append((rank, came_ns, key, tries, data))
 
     out: list[Message] = []
