@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fuzz.damage import change, picks, seeded, values
-from vedette.alert_broker import control
-from vedette.alert_broker.local import Reply, Request
 from vedette.bench.harness import VEDETTE
+from vedette.messages.alerts import Reply, Request
+from vedette.record import control
 from vedette.runtime.folders import node_folders
 from vedette.sensor_ingest import listener
 from vedette.site.load import dump_site

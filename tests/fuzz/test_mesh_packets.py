@@ -11,11 +11,10 @@ from zmq.utils import z85
 
 from tests.fuzz.damage import change_packet, picks, seeded, values
 from vedette import wire
-from vedette.alert_broker.local import Request
 from vedette.consensus_peer import frames
 from vedette.consensus_peer.core import Peer
 from vedette.consensus_peer.datagrams import Sealer
-from vedette.messages.alerts import AlertChange
+from vedette.messages.alerts import AlertChange, Request
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.fusion import TrackEnds
 from vedette.services import PEER

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from vedette.alert_broker.local import Learned, Request
-from vedette.messages.alerts import AlertChange, Notice
+from vedette.messages.alerts import AlertChange, Learned, Notice, Request
 from vedette.messages.base import SECOND_NS
 from vedette.sim.replaying import replay
 from vedette.sim.scenario import Scenario

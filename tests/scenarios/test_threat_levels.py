@@ -4,9 +4,8 @@ import math
 
 import pytest
 
-from vedette.alert_broker.local import Learned, Request
 from vedette.bench.threat_flights import CIRCLING_S, empty_sky, fly
-from vedette.messages.alerts import Action, AlertChange, Notice
+from vedette.messages.alerts import Action, AlertChange, Learned, Notice, Request
 from vedette.messages.base import SECOND_NS
 from vedette.sim import replay, simulate
 from vedette.sim.scenario import Scenario

@@ -36,7 +36,8 @@ def column_name(text: str) -> str:
 
 
 def read_table(path: Path, layout: Layout, required: Sequence[str]) -> Table:
-    """The columns of `layout` that the file has. It needs a time, and the `required` ones."""
+    """The columns of `layout` that the file has. It needs the `required` ones, and a time if
+    the layout has one."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         # A stray byte spoils one cell at most, and the cell's own rules then judge it.
@@ -51,8 +52,9 @@ class _Reading:
         self._path = path
         self._unended_line = 0
         lines = chain.from_iterable(self._batches(file))
-        self._header = header = self._find_header(lines, required)
-        self._time = header.names.index("time_s" if "time_s" in header.names else "time")
+        needed = ["time_s", *required] if "time_s" in layout else list(required)
+        self._header = header = self._find_header(lines, needed)
+        self._first = header.names.index(needed[0] if needed[0] in header.names else "time")
         used = set(layout) - ({"time"} if "time_s" in header.names else set())
         places = {name: index for index, name in enumerate(header.names) if name in used}
         for name in places:
@@ -90,8 +92,7 @@ class _Reading:
                 self._unended_line = count
             yield batch
 
-    def _find_header(self, lines: Iterator[str], required: Sequence[str]) -> _Header:
-        needed = ["time_s", *required]
+    def _find_header(self, lines: Iterator[str], needed: list[str]) -> _Header:
         nearest, lacking = None, needed
         for line, text in enumerate(islice(lines, MAX_TITLE_LINES), 1):
             for delimiter in ",;\t|":
@@ -110,7 +111,7 @@ class _Reading:
 
     def _rows(self, lines: Iterator[str]) -> Iterator[tuple[list[list[str]], Sequence[int]]]:
         """Batches of data rows, all as wide as the header, with the line that each starts on."""
-        header, time = self._header, self._time
+        header, first = self._header, self._first
         width = len(header.names)
         reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
         while True:
@@ -126,7 +127,7 @@ class _Reading:
             numbers: Sequence[int] = range(start, end)
             if len(numbers) != len(rows):
                 numbers = self._starts(rows, start)
-            odd = [i for i, r in enumerate(rows) if len(r) != width or not r[time][:1].isdigit()]
+            odd = [i for i, r in enumerate(rows) if len(r) != width or not r[first][:1].isdigit()]
             if dropped := {i for i in odd if not self._mend(rows[i], numbers[i])}:
                 rows = [row for i, row in enumerate(rows) if i not in dropped]
                 numbers = np.delete(numbers, list(dropped)).tolist()
@@ -153,7 +154,7 @@ class _Reading:
         text = "".join(row).strip()
         if not text or (text.startswith(("# ", "##", "```")) or (text[0] == "#" and len(row) == 1)):
             return False
-        if "time" in text.casefold() and list(map(column_name, row)) == names:
+        if names[self._first][:4] in text.casefold() and list(map(column_name, row)) == names:
             return False  # files that were joined end to end
         if "".join(row[len(names) :]).strip():
             self.table.skip(line, f"it has more cells than the header's {len(names)}")

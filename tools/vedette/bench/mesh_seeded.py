@@ -11,12 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from vedette.alert_broker.local import AlertView, Learned, Reply, Request, Restored
 from vedette.bench.fusion_outages import agreement
 from vedette.bench.harness import Measure, Options
 from vedette.bench.plots import write_table
 from vedette.consensus_peer.core import Peer
-from vedette.messages.alerts import Action, AnyEntry, Notice
+from vedette.messages.alerts import (
+    Action,
+    AlertView,
+    AnyEntry,
+    Learned,
+    Notice,
+    Reply,
+    Request,
+    Restored,
+)
 from vedette.messages.base import SECOND_NS, Message, Shared
 from vedette.messages.fusion import Contribution
 from vedette.messages.picture import Tracks

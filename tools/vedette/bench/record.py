@@ -11,11 +11,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from vedette.alert_broker.local import Request
 from vedette.alert_broker.policy import STATUS_AFTER
 from vedette.bench.harness import Measure, Options
 from vedette.bench.record_rig import Rig
-from vedette.messages.alerts import Verb
+from vedette.messages.alerts import Request, Verb
 
 KILLS = 200
 BUSY_S = 0.3  # the longest that a broker works before it is killed

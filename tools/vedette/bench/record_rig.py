@@ -13,16 +13,16 @@ from typing import Any
 
 from aiohttp import web
 
-from vedette.alert_broker import control
-from vedette.alert_broker.local import Reply, Request
-from vedette.alert_broker.record import FILE_NAME
 from vedette.bench.harness import VEDETTE
 from vedette.errors import InputError
+from vedette.messages.alerts import Reply, Request
 from vedette.messages.base import SECOND_NS
 from vedette.messages.mesh import Pulse
 from vedette.messages.picture import make_track_id, track_name
 from vedette.messages.sensing import Observations, blank_observations
 from vedette.messages.threat import Threat, Threats
+from vedette.record import control
+from vedette.record.store import FILE_NAME
 from vedette.runtime import clock
 from vedette.runtime.bus import Publisher
 from vedette.runtime.folders import node_folders

@@ -1,1 +1,0 @@
-from vedette.record.control import ask as ask

@@ -1,1 +1,0 @@
-from vedette.record.store import FILE_NAME as FILE_NAME
