@@ -12,16 +12,12 @@ from vedette.export.observed import read_observed
 from vedette.messages.alerts import AlertChange, Fact
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import track_name
+from vedette.record.history import MAX_HOURS, MAX_SPAN_NS, History
 from vedette.record.store import TRACK_ROW, Record
 from vedette.record.words import iso_time
 from vedette.site.model import Site
 from vedette.tables.observations import Recording
 from vedette.tables.paths import Paths
-
-BEFORE_NS = 60 * SECOND_NS  # so that a replay sees the track born
-AFTER_NS = 15 * SECOND_NS
-MAX_HOURS = 12
-MAX_SPAN_NS = MAX_HOURS * 3600 * SECOND_NS
 
 
 @dataclass(frozen=True)
@@ -42,37 +38,25 @@ def read_incident(
 ) -> Incident:
     """An alert's incident, or a span of time; given neither, the latest incident."""
     try:
-        with closing(Record(path, write=False)) as record:
+        with closing(History(path)) as record:
             kept_ns = record.span_ns()
             if kept_ns is None:
                 raise InputError(f"{path}: nothing has been recorded yet")
             if from_ns is None and until_ns is None:
-                return _of_alert(record, path, node_id, alert_id, kept_ns)
+                return _of_alert(record, path, node_id, alert_id)
             return _of_span(record, path, node_id, from_ns, until_ns, kept_ns)
     except sqlite3.Error as error:
         raise InputError(f"{path}: the record cannot be read: {error}") from error
 
 
-def _of_alert(
-    record: Record, path: Path, node_id: str, alert_id: str | None, kept_ns: tuple[int, int]
-) -> Incident:
+def _of_alert(record: History, path: Path, node_id: str, alert_id: str | None) -> Incident:
     alert_id = alert_id or record.latest_alert_id()
     if alert_id is None:
         raise InputError(f"{path}: it holds no alert; choose a span with --from and --until")
-    alert_ids = record.family([record.successor(alert_id)])
-    changes = sorted(record.changes_of(alert_ids), key=lambda change: change.time_ns)
-    if not changes:
+    if (episode := record.episode(alert_id)) is None:
         raise InputError(f"{path}: it holds no alert {alert_id!r}")
-    levels = {change.alert_id: change.level for change in changes}
-    over = set(levels.values()) <= {"cleared", "superseded"}
-    first_ns = changes[0].time_ns
-    last_ns = min(changes[-1].time_ns + AFTER_NS, kept_ns[1]) if over else kept_ns[1]
-    caveats = [] if over else ["The alert was still open when the record was read."]
-    span_ns = max(first_ns - BEFORE_NS, kept_ns[0]), last_ns
-    if last_ns - span_ns[0] > MAX_SPAN_NS:
-        span_ns = span_ns[0], span_ns[0] + MAX_SPAN_NS
-        caveats.append(f"Only the first {MAX_HOURS} hours are here; --from exports the rest.")
-    return _read(record, node_id, alert_ids, span_ns, first_ns, caveats)
+    alert_ids, changes, span_ns, caveats = episode
+    return _read(record, node_id, alert_ids, span_ns, changes[0].time_ns, caveats)
 
 
 def _of_span(

@@ -1,0 +1,1 @@
+"""The operator's console: one page, and the HTTP and WebSocket API that it uses."""

@@ -1,0 +1,57 @@
+"""Where a node's console listens."""
+
+import errno
+import os
+import socket
+import ssl
+from pathlib import Path
+
+from vedette.errors import InputError
+from vedette.site.console import FIRST_PORT, Tls, is_loopback
+from vedette.site.mesh import Node, split_address
+from vedette.site.model import Site
+
+
+def _host_of(node: Node) -> str:
+    host = split_address(node.address)[0].lower() if node.address else "localhost"
+    return "localhost" if is_loopback(host) else host
+
+
+def port_of(site: Site, node_id: str) -> int:
+    """Nodes that share a host take a port each, in the order of the site file."""
+    host = _host_of(site.node(node_id))
+    beside = [node.id for node in site.nodes if _host_of(node) == host]
+    return (site.console.port or FIRST_PORT) + beside.index(node_id)
+
+
+def listen(host: str, port: int, *, or_any: bool, advice: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except OSError as error:
+        if or_any and error.errno == errno.EADDRINUSE:
+            return listen(host, 0, or_any=False, advice=advice)
+        cause = os.strerror(error.errno or 0).lower()
+        raise InputError(f"{host}:{port}: {cause}; {advice}") from None
+
+
+def url_of(listener: socket.socket, secure: bool) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http{'s' * secure}://{f'[{host}]' if ':' in host else host}:{port}/"
+
+
+def server_tls(tls: Tls, site_dir: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    cert, key = site_dir / tls.cert_file, site_dir / tls.key_file
+    try:
+        for path in (cert, key):
+            path.open("rb").close()
+        context.load_cert_chain(cert, key, password="")  # or OpenSSL would wait at a prompt
+    except ssl.SSLError:
+        raise InputError(
+            f"console.tls: {cert} and {key} are not a PEM certificate and its key, with no passphrase"
+        ) from None
+    except OSError as error:
+        raise InputError(f"console.tls: {error.filename}: {error.strerror}") from None
+    return context
