@@ -163,6 +163,8 @@ UNUSABLE = [
     (LINK, "other.kml"),
     (geojson("LineString", SQUARE[:3]), "'Yard'.*not closed"),
     (geojson(coordinates=[[c[::-1] for c in SQUARE]]), "'Yard'.*longitude must come first"),
+    (kml(polygon(), polygon([(-x, y) for x, y in SQUARE])), "placemark 2.*sign of its longitude"),
+    (kml(polygon(), polygon([(x, -y) for x, y in SQUARE])), "placemark 2.*sign of its latitude"),
     (geojson(coordinates=[FAR]), "no zone.*'Yard'.*km from"),
     (geojson(coordinates=[[(155000, 463000)] * 4]), "'Yard'.*WGS 84 degrees"),
     (geojson(coordinates=[[(float("nan"), 52)] * 4]), "'Yard'.*nan"),

@@ -4,6 +4,7 @@ The frame is flat and the Earth is not: 10 km away, the ground is 8 m below `up`
 floor and ceiling are converted at its nearest point to the origin, where the sensors see it.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -27,8 +28,12 @@ MAX_ZONES = 20_000
 MAX_FILE_CORNERS = 1_000_000
 FARTHEST_M = 1e6  # the frame's limit
 NEAR_M = 1e5
+SITE_M = 2e4
+SIGNS = {"longitude": (-1, 1), "latitude": (1, -1), "longitude and latitude": (-1, -1)}
 STEP_DEG = 0.05  # an edge that is straight in degrees bends by under a metre in this length
 EARTH_RADIUS_M = 6.371e6
+
+log = logging.getLogger(__name__)
 
 
 def read_zone_file(entry: Zone, path: Path, frame: Frame) -> list[Zone]:
@@ -41,9 +46,11 @@ def read_zone_file(entry: Zone, path: Path, frame: Frame) -> list[Zone]:
         if len(content) > MAX_BYTES:
             raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MB")
         zones, corners, left_out = [], 0, ""
+        whereabouts = []
         for count, drawn in enumerate(read(content), 1):
             with blaming(drawn.place):
                 placed = _place(drawn, entry, frame, f"{entry.name or path.stem} {count}")
+            whereabouts.append((drawn.place, drawn.rings_deg[0][0], placed))
             if isinstance(placed, str):
                 left_out = left_out or f": {drawn.place} {placed}"
             else:
@@ -53,9 +60,38 @@ def read_zone_file(entry: Zone, path: Path, frame: Frame) -> list[Zone]:
                 raise ValueError(
                     f"more than the limit of {MAX_ZONES:,} shapes or {MAX_FILE_CORNERS:,} corners"
                 )
+        _check_signs(whereabouts, frame)
         if not zones:
             raise ValueError(f"holds no zone{left_out}")
+        if far := [f"{place} {why}" for place, _, why in whereabouts if isinstance(why, _Far)]:
+            others = f", and so are {len(far) - 1} more" * (len(far) > 1)
+            log.warning("%s: %s. It is left out%s.", path, far[0], others)
         return zones
+
+
+class _Far(str):
+    """Why a zone that the frame cannot hold is left out."""
+
+
+def _check_signs(whereabouts: list[tuple[str, Array, Zone | str]], frame: Frame) -> None:
+    """Refuses a far shape that a change of sign would bring to the site.
+
+    A national file has such shapes by chance, but then it has others that are about as far.
+    """
+    if not whereabouts:
+        return
+    corners_deg = np.array([corner_deg for _, corner_deg, _ in whereabouts])
+    away_m = np.linalg.norm(_enu_m(corners_deg, frame), axis=1)
+    mirrored_m = np.array(
+        [np.linalg.norm(_enu_m(corners_deg * signs, frame), axis=1) for signs in SIGNS.values()]
+    )
+    suspect = (away_m > SITE_M) & (mirrored_m.min(axis=0) < np.minimum(away_m / 4, SITE_M))
+    rest_m = min(away_m[~suspect].max(initial=0), FARTHEST_M / 2)
+    for at in np.flatnonzero(suspect & (away_m > 2 * rest_m))[:1]:
+        raise ValueError(
+            f"{whereabouts[at][0]}: is {away_m[at] / 1000:,.0f} km from the site's origin; check "
+            f"the sign of its {list(SIGNS)[mirrored_m[:, at].argmin()]}"
+        )
 
 
 def _enu_m(ring_deg: Array, frame: Frame) -> Array:
@@ -100,7 +136,7 @@ def _place(drawn: Drawn, entry: Zone, frame: Frame, spare_name: str) -> Zone | s
         )
         if around or ranges_m.min() < NEAR_M:
             raise ValueError(f"has a corner over {FARTHEST_M / 1000:,.0f} km from the origin")
-        return f"is {ranges_m.min() / 1000:,.0f} km from the site's origin"
+        return _Far(f"is {ranges_m.min() / 1000:,.0f} km from the site's origin")
 
     shape: dict[str, object]
     if len(outline_deg) == 1:
