@@ -42,6 +42,7 @@ from vedette.messages.mesh import MeshView, Pulse
 from vedette.messages.picture import Impaired, Tracks
 from vedette.messages.sensing import SensorStatus
 from vedette.messages.threat import Threats
+from vedette.messages.twin import TwinFault
 from vedette.record.words import DONE
 from vedette.runtime.core import NEVER_NS, Core
 from vedette.site.model import Site
@@ -60,7 +61,7 @@ GATHER_NS = SECOND_NS // 4  # nodes come back in groups, and one telling does fo
 class Broker(Core):
     subscribes = (
         *(Threats, Pulse, SensorStatus, Impaired, Tracks, MeshView),
-        *(BrokerBeat, Entries, Remarks),
+        *(BrokerBeat, Entries, Remarks, TwinFault),
     )
 
     def __init__(self, site: Site, node_id: str, now_ns: int) -> None:
@@ -102,6 +103,8 @@ class Broker(Core):
                 self._health.on_sensors(now_ns, message)
             case Impaired():
                 self._health.on_impaired(now_ns, message)
+            case TwinFault():
+                self._health.on_twin(now_ns, message)
             case MeshView():
                 self._health.on_mesh(now_ns, message)
                 if message.joined:

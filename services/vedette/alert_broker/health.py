@@ -12,6 +12,7 @@ from vedette.messages.base import SECOND_NS
 from vedette.messages.mesh import MeshView, Pulse
 from vedette.messages.picture import Impaired, Tracks
 from vedette.messages.sensing import SensorStatus
+from vedette.messages.twin import TwinFault
 from vedette.site.model import Site
 
 BEAT_NS = 5 * SECOND_NS
@@ -27,6 +28,16 @@ SERVICES = {
     "estimator": "it tracks nothing, and its open alerts are held as they were",
     "threat-assessor": "it judges nothing, and its open alerts are held as they were",
     "consensus-peer": "it is cut off from the other nodes",
+}
+# A node may be run without these, so each is watched from its first pulse.
+OPTIONAL_SERVICES = {
+    "console": "its page is down, so nobody can see or answer alerts there",
+    "risk-map-aggregator": "its risk map is not being updated",
+    "twin-controller": "it gives no advice, and its sensors work on their defaults",
+}
+STATES = {
+    "degraded": "{sensor} is degraded: {problem}. What it covers may be unwatched.",
+    "failed": "{sensor} has failed: {problem}. What it covers may be unwatched.",
 }
 IMPAIRMENTS = {
     "flooded": "{sensor} is flooded with clutter, and some of its reports are being shed. It may "
@@ -120,6 +131,13 @@ class Health:
             self._own[subject] = Fault(alert_id=alert_id, subject=subject, reason=problem[:500])
             self.changed = True
 
+    def _renew(self, now_ns: int, subject: str, problem: str) -> None:
+        self._renewed_ns[subject] = now_ns
+        self.report(now_ns, subject, problem)
+
+    def on_twin(self, now_ns: int, fault: TwinFault) -> None:
+        self._renew(now_ns, f"{self._node_id}/twin/policy", fault.reason)
+
     def on_pulse(self, now_ns: int, pulse: Pulse) -> None:
         service = pulse.service
         if pulse.failures >= REPEATED_FAILURES:
@@ -127,10 +145,8 @@ class Health:
                 f"Service {service} on node {self._node_id} keeps failing and starting again. "
                 "The node's log says why."
             )
-            subject = f"{self._node_id}/failing/{service}"
-            self._renewed_ns[subject] = now_ns
-            self.report(now_ns, subject, problem)
-        if service in self._pulse_due_ns:
+            self._renew(now_ns, f"{self._node_id}/failing/{service}", problem)
+        if service in self._pulse_due_ns or service in OPTIONAL_SERVICES:
             self._pulse_due_ns[service] = now_ns + self._silent_ns
             self._pulsed.add(service)
             if self._own or self._presumed:
@@ -143,7 +159,13 @@ class Health:
                 continue
             subject = f"{self._node_id}/sensor/{sensor.sensor_id}"
             since_ns = self._started_ns if sensor.scanned_ns is None else sensor.scanned_ns
-            if now_ns - since_ns > limit_ns:
+            if sensor.health in STATES:
+                problem = STATES[sensor.health].format(
+                    sensor=f"Sensor {sensor.sensor_id} on node {self._node_id}",
+                    problem=sensor.problem.rstrip(".") or "it gives no reason",
+                )
+                self.report(now_ns, subject, problem)
+            elif now_ns - since_ns > limit_ns:
                 problem = (
                     f"Sensor {sensor.sensor_id} on node {self._node_id} has reported nothing for "
                     f"over {limit_ns / SECOND_NS:g} s. What it covers may be unwatched."
@@ -237,7 +259,8 @@ class Health:
         here = self._node_id
         for service, due_ns in self._pulse_due_ns.items():
             if due_ns < now_ns:
-                problem = f"Service {service} on node {here} is silent: {SERVICES[service]}."
+                loss = SERVICES.get(service) or OPTIONAL_SERVICES[service]
+                problem = f"Service {service} on node {here} is silent: {loss}."
                 self.report(now_ns, f"{here}/service/{service}", problem)
         for subject in [
             s for s, at_ns in self._renewed_ns.items() if at_ns < now_ns - UNRENEWED_NS
