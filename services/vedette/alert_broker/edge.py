@@ -8,11 +8,14 @@ from itertools import count
 from vedette.alert_broker.local import Send
 from vedette.alert_broker.outputs.table import make_senders
 from vedette.alert_broker.recorder import Recorder
-from vedette.messages.alerts import AlertChange, AlertView, Learned, Reply, Request
+from vedette.messages.alerts import AlertChange, AlertView, BrokerBeat, Learned, Reply, Request
 from vedette.messages.base import Message
+from vedette.messages.broadcasts import Broadcasters
 from vedette.messages.fusion import Contribution
+from vedette.messages.mesh import MeshView
 from vedette.messages.picture import Tracks
 from vedette.messages.sensing import Conditions, Observations
+from vedette.messages.threat import Threats
 from vedette.record import control
 from vedette.runtime.edge import Edge, Place
 
@@ -23,6 +26,7 @@ class BrokerEdge(Edge):
     subscribes = (
         *(AlertChange, AlertView, Learned, Reply, Send),
         *(Observations, Contribution, Conditions, Tracks),
+        *(Threats, Broadcasters, MeshView, BrokerBeat),
     )
 
     def __init__(self, place: Place, feed: Callable[[Message], None]) -> None:
@@ -54,6 +58,9 @@ class BrokerEdge(Edge):
                 self._recorder.keep_observed(message)
             case Tracks():
                 self._recorder.keep_tracks(message)
+                self._tell_senders(message)
+            case Threats() | Broadcasters() | MeshView() | BrokerBeat():
+                self._tell_senders(message)
             case AlertChange():
                 log.info("%s %s: %r", message.alert_id, message.level, message.reason)
                 self._recorder.keep(message)
@@ -68,6 +75,10 @@ class BrokerEdge(Edge):
             case Reply():
                 if (reply := self._replies.get(message.request_id)) and not reply.done():
                     reply.set_result(message)
+
+    def _tell_senders(self, message: Message) -> None:
+        for sender in self._senders.values():
+            sender.on_news(message)
 
     async def stop(self) -> None:
         if self._server is not None:

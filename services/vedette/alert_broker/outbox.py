@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 
 from vedette.alert_broker.ledger import Ledger, make_key
 from vedette.alert_broker.local import Send, Sent
-from vedette.messages.alerts import Delivery, Notice
+from vedette.messages.alerts import GIVE_UP_NS, Delivery, Notice
 from vedette.messages.base import SECOND_NS
 from vedette.site.model import Site
 
 MAX_WAITING = 1000  # for each output
-GIVE_UP_NS = 86_400 * SECOND_NS
 MAX_BACKOFF_S = 60
 FAILURES_FOR_FAULT = 3
 

@@ -112,7 +112,7 @@ class Policy:
         self._site = site
         self._settings = site.alerts
         self._events: dict[str, tuple[Event, ...]] = {OPERATOR: ("warning", "fault")}
-        self._events |= {output.name: output.events for output in site.alerts.outputs}
+        self._events |= {output.name: output.events for output in site.alerts.notified}
         self._outranks = cache(self._zone_outranks)
 
     def answer(self, now_ns: int, threat: Threat, history: History) -> Action | None:

@@ -64,7 +64,7 @@ def write_notices(path: Path, incident: Incident) -> None:
 def _lines(incident: Incident) -> Iterator[Line]:
     for change in incident.changes:
         yield Line(change.time_ns, change.alert_id, change.level, change.reason)
-    deliveries, outputs = _deliveries(incident), {o.name for o in incident.site.alerts.outputs}
+    deliveries, outputs = _deliveries(incident), {o.name for o in incident.site.alerts.notified}
     for entry in incident.entries:
         if isinstance(entry, Action | Remark):
             until_ns = entry.until_ns if isinstance(entry, Action) else None

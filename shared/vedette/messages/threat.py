@@ -7,6 +7,7 @@ from pydantic import Field
 from vedette.messages.base import Message, Name, Part, TimeNs, Topic
 
 Level = Literal["advisory", "warning", "response"]
+Explanation = Literal["bird", "aircraft", "friend", "grouped"]
 Vector = tuple[float, float, float]
 
 
@@ -59,4 +60,9 @@ class Threats(Message):
     lost: tuple[str, ...] = Field((), description="Subjects that are no longer tracked.")
     merged: tuple[tuple[str, str], ...] = Field(
         (), description="Subjects that were given up, each with the one that replaced it."
+    )
+    explanations: tuple[tuple[str, Explanation, str], ...] | None = Field(
+        None,
+        description="Every track that has no threat for a reason: what it is, and a friend's name."
+        " A `grouped` one is part of a flood of broadcasts. Null if this message does not say.",
     )

@@ -1,31 +1,14 @@
 """What a receiver is given: JSON for a program, and a title and text for a person."""
 
 import json
-import re
-from datetime import UTC, datetime
 from typing import Any
 
 from vedette.messages.alerts import Notice
-from vedette.messages.base import SECOND_NS
+from vedette.record.words import event_of, iso_time, one_line
 from vedette.site.model import Site
 
 VERSION = 1
 _SUFFIXES = {"escalated": " (escalated)", "reminder": " (reminder)", "approval": " (to approve)"}
-
-
-def iso_time(time_ns: int) -> str:
-    moment = datetime.fromtimestamp(time_ns / SECOND_NS, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def one_line(text: str) -> str:
-    """A name must not start a mail header, pass for a line of ours, or drive a terminal."""
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
-
-
-def event_of(notice: Notice) -> str:
-    """In the words of an output's `events`."""
-    return "cleared" if notice.cause == "cleared" else "fault" if notice.fault else notice.level
 
 
 def _place(site: Site, notice: Notice) -> dict[str, float] | None:

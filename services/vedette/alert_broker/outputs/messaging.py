@@ -9,10 +9,11 @@ from functools import partial
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
-from vedette.alert_broker.outputs.content import as_text, event_of
+from vedette.alert_broker.outputs.content import as_text
 from vedette.alert_broker.outputs.sender import Sender, SendError
 from vedette.messages.alerts import Notice
 from vedette.messages.base import Message
+from vedette.record.words import event_of
 from vedette.runtime.edge import Place
 from vedette.site.alerts import Output
 

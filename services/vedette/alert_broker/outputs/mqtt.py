@@ -13,11 +13,10 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from vedette.alert_broker.ledger import make_key
-from vedette.alert_broker.local import AlertView, Condition
+from vedette.alert_broker.local import Condition
 from vedette.alert_broker.outputs.content import VERSION, as_json
 from vedette.alert_broker.outputs.sender import Sender, SendError
-from vedette.alert_broker.policy import LEVELS, RANK
-from vedette.messages.alerts import Notice
+from vedette.messages.alerts import LEVELS, RANK, AlertView, Notice
 from vedette.messages.base import Message
 from vedette.runtime.edge import Place
 from vedette.site.alerts import Output

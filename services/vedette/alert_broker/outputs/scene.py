@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vedette.alert_broker.local import AlertView
+from vedette.messages.alerts import AlertView
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.broadcasts import BROADCASTERS_LAST_NS, Broadcaster, Broadcasters
 from vedette.messages.picture import VAGUE_HEIGHT_SIGMA_M, Tracks, track_name

@@ -2,15 +2,15 @@
 
 import asyncio
 import logging
-import os
 import ssl
 from collections.abc import Callable
 
-from vedette.alert_broker.local import AlertView, Sent
+from vedette.alert_broker.local import Sent
 from vedette.errors import InputError
-from vedette.messages.alerts import Notice
+from vedette.messages.alerts import AlertView, Notice
 from vedette.messages.base import Message
 from vedette.runtime.edge import Place
+from vedette.runtime.secrets import client_tls, reveal
 from vedette.site.alerts import Output, Secret
 
 TIMEOUT_S = 10.0
@@ -39,6 +39,9 @@ class Sender:
     def on_view(self, view: AlertView) -> None:
         """Takes each change of an alert, if the receiver keeps a picture of them."""
 
+    def on_news(self, message: Message) -> None:
+        """Takes `Tracks`, `Threats`, `Broadcasters`, `MeshView` and `BrokerBeat`, if it streams."""
+
     async def stop(self) -> None:
         """Closes what it opened. It may never have been started."""
 
@@ -66,24 +69,13 @@ class Sender:
         return InputError(f"{self.place.site_dir}: alerts: output {self.output.name}: {cause}")
 
     def reveal(self, secret: Secret) -> str:
-        if secret.file is None:
-            value, where = os.environ.get(str(secret.env), ""), f"the variable {secret.env}"
-        else:
-            path = self.place.site_dir / secret.file
-            where = f"the file {path}"
-            try:
-                value = path.read_text(encoding="utf-8-sig")
-            except OSError as error:
-                raise self.mistake(f"{path}: {error.strerror}") from None
-            except UnicodeError:
-                raise self.mistake(f"{path}: not UTF-8 text") from None
-        if not value.strip():
-            raise self.mistake(f"{where} should hold its secret, and has nothing")
-        return value.strip()
+        try:
+            return reveal(secret, self.place.site_dir)
+        except InputError as error:
+            raise self.mistake(str(error)) from None
 
     def tls(self, ca_file: str | None) -> ssl.SSLContext:
-        path = None if ca_file is None else self.place.site_dir / ca_file
         try:
-            return ssl.create_default_context(cafile=path)
-        except OSError as error:
-            raise self.mistake(f"ca_file {path}: {error.strerror}") from None
+            return client_tls(ca_file, self.place.site_dir)
+        except InputError as error:
+            raise self.mistake(str(error)) from None

@@ -11,10 +11,10 @@ import ssl
 from collections.abc import AsyncIterator, Callable
 
 from vedette.alert_broker.health import BROKER_SILENT_NS
-from vedette.alert_broker.local import AlertView, Condition
+from vedette.alert_broker.local import Condition
 from vedette.alert_broker.outputs.scene import Board, Scene
 from vedette.alert_broker.outputs.sender import Sender, SendError
-from vedette.messages.alerts import BrokerBeat
+from vedette.messages.alerts import AlertView, BrokerBeat
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import MeshView
 from vedette.runtime.edge import Place
@@ -38,6 +38,7 @@ class Stream(Sender):
         self._ahead_ns = dict.fromkeys(line[: line.index(place.node_id)], first_ns)
         self._reachable: tuple[str, ...] = line
         self._join_ns = place.now_ns() + round(place.site.alerts.takeover_s * SECOND_NS)
+        self.scene: Scene | None = None  # the newest of `scenes`; None while there is no picture
         self._failing_ns: int | None = None
         self._problem = ""
 
@@ -52,8 +53,9 @@ class Stream(Sender):
         """The newest picture at the output's rate, for as long as it is this node's turn."""
         steady_ns = self.place.now_ns() + STEADY_NS
         while self._my_turn():
-            if scene := self._board.scene(self.place.now_ns()):
-                yield scene
+            self.scene = self._board.scene(self.place.now_ns())
+            if self.scene:
+                yield self.scene
             if self.place.now_ns() > steady_ns:
                 self._recover()
             await asyncio.sleep(1 / self.output.rate_hz)

@@ -11,6 +11,9 @@ SENDERS = {
     "mqtt": "vedette.alert_broker.outputs.mqtt:MqttSender",
     "webhook": "vedette.alert_broker.outputs.webhook:WebhookSender",
     "apprise": "vedette.alert_broker.outputs.messaging:AppriseSender",
+    "tak": "vedette.alert_broker.outputs.tak:TakStream",
+    "geojson": "vedette.alert_broker.outputs.geojson:GeoJsonStream",
+    "sapient": "vedette.alert_broker.outputs.sapient:SapientStream",
 }
 
 
