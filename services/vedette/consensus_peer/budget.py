@@ -30,6 +30,7 @@ class Rank(IntEnum):
 
 
 _TOLERATED_NS = (1_500_000_000, 300_000_000, 250_000_000, 100_000_000, 100_000_000)
+_STARVED_NS = 100_000_000  # a sensor this far past its turn no longer yields to alerts
 
 
 def flow_of(data: Data) -> Hashable | None:
@@ -65,7 +66,7 @@ class Budget:
         self._turns_ns: dict[Hashable, int] = {}
         self._demands: dict[Hashable, int] = {}
         self._firm_bytes = self._thinned_bytes = 0
-        self._bulk_waits = False
+        self._bulk_waits = self._alerts_wait = self._alerts_refused = False
 
     def is_tight(self, now_ns: int) -> bool:
         return now_ns - self.thinned_ns < _TIGHT_NS
@@ -75,20 +76,23 @@ class Budget:
         size = wire_bytes(data)
         if flow in self._demands or len(self._demands) < _MAX_FLOWS:
             self._demands[flow] = self._demands.get(flow, 0) + size
-            turn_ns = max(self._turns_ns.get(flow, -(2**62)), now_ns - _SLACK_NS)
+            due_ns = self._turns_ns.setdefault(flow, now_ns - _SLACK_NS)
+            turn_ns = max(due_ns, now_ns - _SLACK_NS)
+            starved = self._alerts_wait and now_ns - due_ns > _STARVED_NS
             fits = size <= self.bytes_per_s and turn_ns <= now_ns + _SLACK_NS
-            if fits and (sent := self.offer(now_ns, data, Rank.SCAN, copies)):
+            if fits and (sent := self.offer(now_ns, data, Rank.SCAN, copies, starved)):
                 self._turns_ns[flow] = turn_ns + round(size / self._share_per_s * SECOND_NS)
                 return sent
         self.binds, self.thinned_ns = True, now_ns
         self._thinned_bytes += size
         return 0
 
-    def offer(self, now_ns: int, data: Data, rank: Rank, copies: int) -> int:
+    def offer(self, now_ns: int, data: Data, rank: Rank, copies: int, urgent: bool = False) -> int:
         """How many of the copies that the link's loss calls for to send now."""
         queue_ns = max(self._empty_ns - now_ns, 0)
-        if queue_ns > _TOLERATED_NS[rank]:
+        if queue_ns > _TOLERATED_NS[Rank.NEWS if urgent else rank]:
             self.binds = True
+            self._alerts_refused |= rank is Rank.DURABLE
             self._bulk_waits |= rank >= Rank.BACKLOG
             return 0
         size = wire_bytes(data)
@@ -106,11 +110,16 @@ class Budget:
         span_s = max(now_ns - self._shared_ns, 1) / SECOND_NS
         whole = self.bytes_per_s * _FILL
         left = max(whole - self._firm_bytes / span_s, whole / 4) / (1 + self._bulk_waits)
+        self._alerts_wait, self._alerts_refused = self._alerts_refused, False
+        if self._alerts_wait:
+            left = whole / 4
         demands = sorted((size / span_s for size in self._demands.values()), reverse=True)
         while len(demands) > 1 and demands[-1] * len(demands) < left:
             left -= demands.pop()
         self._share_per_s = left / max(len(demands), 1)
         self.kept = 1 - min(self._thinned_bytes / max(sum(self._demands.values()), 1), 1)
-        self._turns_ns = {flow: at_ns for flow, at_ns in self._turns_ns.items() if at_ns > now_ns}
+        self._turns_ns = {
+            flow: at_ns for flow, at_ns in self._turns_ns.items() if flow in self._demands
+        }
         self._demands, self._firm_bytes, self._thinned_bytes = {}, 0, 0
         self._shared_ns, self._bulk_waits, self.binds = now_ns, False, False

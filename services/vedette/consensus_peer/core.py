@@ -15,7 +15,7 @@ from vedette.consensus_peer import clocks, frames
 from vedette.consensus_peer.budget import flow_of, rank_of
 from vedette.consensus_peer.frames import HEADER_BYTES, Beat, Data, Heard, Purge, Send, Traffic
 from vedette.consensus_peer.link import Link
-from vedette.consensus_peer.repair import EAGER_PARTS, repair
+from vedette.consensus_peer.repair import repair, waits
 from vedette.consensus_peer.stream import Stream
 from vedette.consensus_peer.throttle import Throttle
 from vedette.consensus_peer.topology import Topology
@@ -149,7 +149,7 @@ class Peer(Core):
     ) -> None:
         if crowded_out := stream.hold(now_ns, data, traffic):
             self.counts["crowded_out"] += crowded_out
-        if data.part is not None and data.part.place >= EAGER_PARTS:
+        if data.part is not None and waits(data):
             return
         routes = stream.routes
         for node in stream.thin:

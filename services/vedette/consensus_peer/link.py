@@ -1,6 +1,7 @@
 """One neighbour: whether it is there, how lossy the way to it is, and what it asks of us."""
 
 from vedette.consensus_peer.frames import MAX_COPIED_BYTES, Beat, Data, Holes, Route
+from vedette.consensus_peer.pacer import Pacer
 from vedette.consensus_peer.throttle import Throttle
 
 # Above each measured loss, in thousandths, a packet gets one more datagram copy.
@@ -16,6 +17,7 @@ class Link:
     def __init__(self, node: int, throttle: Throttle) -> None:
         self.node = node
         self.throttle = throttle
+        self.pacer = Pacer()
         self.heard_bytes = 0
         self.thinning_since_ns: int | None = None
         self.owed_skips: list[tuple[int, Holes]] = []
@@ -60,7 +62,7 @@ class Link:
             self._probes_due = self._probes_due * _LOSS_MEMORY + beat.probes - last.probes
             self._probes_heard = self._probes_heard * _LOSS_MEMORY + self._probes_since_beat
         else:
-            self._up_ns, self._best_trip_us = now_ns, 2**62
+            self._up_ns, self._best_trip_us, self.pacer = now_ns, 2**62, Pacer()
         self._beats_without_probe += 1
         self._probes_since_beat = 0
         self.beat, self.beat_ns, self.heard_ns = beat, now_ns, now_ns
@@ -74,6 +76,11 @@ class Link:
         self._best_trip_us += _TRIP_AGEING_US
         if trip_us <= self._best_trip_us or abs(offset_us - self.clock_offset_us) > trip_us // 2:
             self.clock_offset_us, self._best_trip_us = offset_us, trip_us
+
+    @property
+    def queue_us(self) -> int:
+        """How much longer the last round trip took than the quickest."""
+        return self.round_trip_us - self._best_trip_us
 
     def revise_offset(self) -> bool:
         """Changes the offset that all nodes are told, but only if no delay can explain it."""

@@ -3,18 +3,24 @@
 from collections.abc import Iterator
 
 from vedette.consensus_peer import frames
-from vedette.consensus_peer.budget import Rank, flow_of, rank_of
+from vedette.consensus_peer.budget import Rank, flow_of, rank_of, wire_bytes
 from vedette.consensus_peer.frames import MAX_HOLES, Beat, Data, Holes, Send, Want
 from vedette.consensus_peer.link import Link
+from vedette.consensus_peer.pacer import MOST_BYTES
 from vedette.consensus_peer.stream import KEEP_NS, Stream
 from vedette.messages.base import SECOND_NS, Message
 
-EAGER_PARTS = 64  # of one message. The rest wait to be asked for, so that others can go between
+_EAGER_PARTS = 64  # of a live message
 _GRACE_NS = 40_000_000  # for a packet's later copies, and jitter, before it counts as lost
 _GRACE_NS_PER_BYTE = 4000  # and for a long one to cross a 2 Mbit/s link
-_REPAIR_BYTES = 64 * 2**10  # in answer to one beat
 _FRESH_NS = SECOND_NS // 2
 _SKIPPING_NS = 5 * SECOND_NS
+
+
+def waits(data: Data) -> bool:
+    """Most parts of long messages wait to be asked for, so that others can go between."""
+    part = data.part
+    return part is not None and (part.traffic != "live" or part.place >= _EAGER_PARTS)
 
 
 def repair(now_ns: int, link: Link, beat: Beat, wants: list[tuple[Stream, Want]]) -> list[Message]:
@@ -25,9 +31,8 @@ def repair(now_ns: int, link: Link, beat: Beat, wants: list[tuple[Stream, Want]]
     if budget is None and not link.repeats:
         for stream, (stream_id, top, holes) in wants:
             oldest = None if holes else stream.held.get(top + 1)
-            if not oldest or oldest[1] <= max(
-                link.wanted_since_ns[stream_id], horizon_ns - _GRACE_NS
-            ):
+            sent_by_ns = max(link.wanted_since_ns[stream_id], horizon_ns - _GRACE_NS)
+            if not oldest or oldest[1] <= sent_by_ns or waits(oldest[0]):
                 break
         else:
             return []  # the usual case: all that it lacks has only just been sent
@@ -43,7 +48,7 @@ def repair(now_ns: int, link: Link, beat: Beat, wants: list[tuple[Stream, Want]]
         for first, end in (*holes, (top + 1, stream.top + 1)):
             for number in stream.held_between(first, end):
                 data, came_ns, expires_ns, traffic = stream.held[number]
-                waited = data.part is not None and data.part.place >= EAGER_PARTS
+                waited = waits(data)
                 sent_ns, tries = came_ns, int(came_ns > since_ns and not waited)
                 if (key := (stream_id, number)) in earlier:
                     sent_ns, tries = link.repeats[key] = earlier[key]
@@ -53,17 +58,22 @@ def repair(now_ns: int, link: Link, beat: Beat, wants: list[tuple[Stream, Want]]
                     rank = rank_of(data, traffic)
                     # What piled up in a blackout must not hold up what is happening now.
                     age_ns = now_ns - came_ns + data.age_ms * 1_000_000
-                    if budget and rank < Rank.SCAN and age_ns > _FRESH_NS:
+                    if rank < Rank.SCAN and age_ns > _FRESH_NS:
                         rank = Rank.BACKLOG if age_ns > KEEP_NS["live"] else Rank.DURABLE
-                    due.append((rank, came_ns, key, tries, data))
+                    due.append((rank, came_ns, key, tries, data, waited or age_ns > _FRESH_NS))
 
     out: list[Message] = []
-    left = _REPAIR_BYTES
-    for rank, came_ns, key, tries, data in sorted(due, key=lambda entry: entry[:3]):
+    left, room = MOST_BYTES, link.pacer.room_bytes(beat.echo_us, link.queue_us)
+    for rank, came_ns, key, tries, data, is_backlog in sorted(due, key=lambda entry: entry[:3]):
         if left <= 0:
             break
         if budget is None:
-            route = link.datagram_route() if tries and link.fits_datagrams(data) else link.route
+            if is_backlog and room <= 0:
+                continue
+            if is_backlog and (room := room - wire_bytes(data)) <= 0:
+                link.pacer.filled(now_ns // 1000)
+            alone = (tries or (is_backlog and link.route.copies)) and link.fits_datagrams(data)
+            route = link.datagram_route() if alone else link.route
         elif tight and rank is Rank.SCAN:
             continue
         else:

@@ -65,6 +65,13 @@ class Hop:
                 missing = pieces
         return arrivals
 
+    def purge(self, now_ns: int) -> int:
+        """Resets the connection. Returns the time after which nothing that it held arrives."""
+        self._free_ns = min(self._free_ns, now_ns + round(self._faults.queue_ms * 1e6))
+        self._unsent_ns.clear()
+        self._stalled_until_ns = self._last_arrival_ns = now_ns
+        return max(self._free_ns, now_ns) + self.delay_ns
+
     def _queue(self, now_ns: int, size: int, *, by_datagram: bool) -> int | None:
         """When a packet has left the sender, unless there is no room for it."""
         kbps = min((k for start, end, k in self._limits if start <= now_ns < end), default=None)

@@ -7,13 +7,13 @@ The runner's own times are true; those inside messages are by their node's clock
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import Any, TypeVar, cast
 
 from vedette.consensus_peer import frames
 from vedette.consensus_peer.core import Peer
-from vedette.consensus_peer.frames import Beat, Data, Send
+from vedette.consensus_peer.frames import Beat, Data, Purge, Send
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import Pulse
 from vedette.messages.sensing import Readings
@@ -249,6 +249,8 @@ class Runner:
                 if type(message) is Send:
                     self._transmit(now_ns, node, message)
                     continue
+                if type(message) is Purge:
+                    self._purge(now_ns, node, message.node)
                 kind = type(message)
                 taps, takers = source.listeners.get(kind) or self._find_listeners(source, kind)
                 for tap in taps:
@@ -286,3 +288,16 @@ class Runner:
             else:
                 for at_ns, by_datagram in hop.carry(now_ns, size, route):
                     self._schedule(at_ns, self._arrive, to, node.index, frame, by_datagram)
+
+    def _purge(self, now_ns: int, node: _Node, neighbour: int) -> None:
+        hop, to = node.hops[neighbour]
+        last_ns = hop.purge(now_ns)
+        self._events[:] = [
+            (at_ns, order, action, arguments)
+            for at_ns, order, action, arguments in self._events
+            if at_ns <= last_ns
+            or arguments[:2] != (to, node.index)
+            or action != self._arrive
+            or arguments[3]
+        ]
+        heapify(self._events)
