@@ -34,21 +34,13 @@ class Secret(Section):
         return given
 
 
-class Mqtt(Section):
+class Broker(Section):
     host: str = Field(min_length=1, pattern=r"^[^/@\s]+$", description="The MQTT broker.")
     port: int | None = Field(None, ge=1, le=65535, description="8883 with TLS, 1883 without.")
     tls: bool = Field(True, description="Encrypt, and check the broker's certificate.")
     ca_file: str | None = Field(None, description="Trust this authority, not the system's.")
     username: str | None = Field(None, description="Who to log in as.")
     password: Secret | None = Field(None, description="Where its password is kept.")
-    prefix: str = Field(
-        "vedette", pattern=r"^[\w-]+(/[\w-]+)*$", description="What every topic starts with."
-    )
-    discovery_prefix: str | None = Field(
-        "homeassistant",
-        pattern=r"^[\w-]+(/[\w-]+)*$",
-        description="Where Home Assistant looks for devices; null announces none.",
-    )
 
     @model_validator(mode="after")
     def _nothing_unused(self) -> Self:
@@ -57,6 +49,17 @@ class Mqtt(Section):
         if self.ca_file and not self.tls:
             raise ValueError("ca_file needs tls")
         return self
+
+
+class Mqtt(Broker):
+    prefix: str = Field(
+        "vedette", pattern=r"^[\w-]+(/[\w-]+)*$", description="What every topic starts with."
+    )
+    discovery_prefix: str | None = Field(
+        "homeassistant",
+        pattern=r"^[\w-]+(/[\w-]+)*$",
+        description="Where Home Assistant looks for devices; null announces none.",
+    )
 
 
 class Webhook(Section):
