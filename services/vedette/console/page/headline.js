@@ -1,0 +1,80 @@
+// The one thing to read in two seconds: is something coming, from where, and what to do.
+
+import { $, make, say, setText, setTone, show } from "./dom.js";
+import { setIcon } from "./icons.js";
+import { isCutOff, isLost, live, now_s, silence_s } from "./live.js";
+import { session } from "./session.js";
+import * as words from "./words.js";
+import { totalsOf } from "./health.js";
+
+function lost() {
+  const facts = { tone: "lost", level: "Do not rely on this screen", title: "No live data" };
+  if (session.role === null) return { ...facts, detail: "Log in to see the site." };
+  const node = live.site ? `Node ${live.site.node_id}` : "The node";
+  if (isCutOff()) return { ...facts, detail: `${node} has been silent for ${words.length(silence_s())}. Reconnecting by itself; meanwhile use another node's console.` };
+  return { ...facts, detail: `${node} hears nothing from its ${live.beat.silent.join(" or ")}. Use another node's console.` };
+}
+
+function ofAlert(alert, alerts) {
+  const track = live.tracks.get(alert.subject);
+  const moving = track ?? (alert.position_m && alert);
+  const more = alerts.filter((other) => other !== alert && words.isOpen(other) && !other.fault).length;
+  const advised = live.advice.get(alert.subject)?.options.find((option) => option.advised);
+  const decided = alert.remarks.some((remark) => remark.verb === "decision");
+  const where = moving ? words.whereOf(moving, live.site, alert.zone) : alert.direction && "Distance unknown";
+  const left_s = alert.entry_at_s - now_s();
+  return {
+    alert,
+    tone: alert.level,
+    loud: words.isGrave(alert) && words.needsAnswer(alert),
+    level: words.joined(alert.level, words.tag(alert.alert_id), more && `and ${more} more`, words.statusOf(alert)),
+    title: words.titleOf(alert, track),
+    detail: words.joined(advised && !decided && `Advised: ${advised.option}`, alert.unseen && "Last seen", where),
+    azimuth_deg: moving ? words.placeOf(moving.position_m, live.site, alert.zone).azimuth_deg : alert.direction?.azimuth_deg,
+    countdown: alert.unseen ? null : alert.inside ? ["Inside", "the zone"] : alert.entry_at_s && [words.length(Math.max(left_s, 1)), "to the zone"],
+  };
+}
+
+/** An empty sky is only "all clear" if everything that watches it works. */
+function ofQuietSky(alerts) {
+  const { Nodes, Sensors } = totalsOf(live.health);
+  const watching = `${Sensors[0]} of ${Sensors[1]} sensors and ${Nodes[0]} of ${Nodes[1]} nodes are working`;
+  const fault = alerts.find((alert) => alert.fault);
+  if (!fault && Nodes[0] === Nodes[1] && Sensors[0] === Sensors[1] && Sensors[1]) {
+    return { tone: "ok", level: "Watching", title: "All clear", detail: watching };
+  }
+  const down = live.health.nodes.find((node) => node.state === "down");
+  const title = fault ? words.titleOf(fault) : down ? `Node ${down.node_id} cannot be reached` : "Part of the site may be unwatched";
+  return { alert: fault, tone: "fault", level: words.joined("Fault", "no drone seen", fault && words.statusOf(fault)), title, detail: watching };
+}
+
+let target = null;
+export const headlineAlert = () => target;
+
+/** `alerts` are in order of urgency. */
+export function drawHeadline(alerts) {
+  const threat = alerts.find((alert) => words.isOpen(alert) && !alert.fault);
+  const waiting = { tone: "waiting", title: "Connecting" };
+  const facts = isLost() ? lost() : !live.beat ? waiting : threat ? ofAlert(threat, alerts) : ofQuietSky(alerts);
+  const located = Number.isFinite(facts.azimuth_deg);
+  target = facts.alert ?? null;
+  setTone($("#headline"), facts.tone);
+  $("#headline").classList.toggle("loud", Boolean(facts.loud));
+  $("#headline").classList.toggle("located", located);
+  setIcon($("#headline-icon"), facts === waiting ? "unknown" : facts.tone);
+  for (const part of ["level", "title", "detail"]) setText($(`#headline-${part}`), facts[part] ?? "");
+  show($("#bearing"), located);
+  if (located) {
+    $("#needle").setAttribute("transform", `rotate(${Math.round(facts.azimuth_deg)})`);
+    setText($("#point"), words.point(facts.azimuth_deg).replace(/(\w)\w*-?/g, "$1").toUpperCase());
+  }
+  show($("#countdown"), facts.countdown);
+  facts.countdown?.forEach?.((text, place) => setText($("#countdown").children[place], text));
+  show($("#answer"), target && words.needsAnswer(target));
+  say($("#veil"), facts.tone === "lost" && (live.beat && isCutOff() ? `NOT LIVE SINCE ${words.clock(live.beat.time_s)}` : "NOT LIVE"));
+  const title = words.joined(facts.title, live.site?.name);
+  if (document.title !== title) document.title = title;
+}
+
+$("#answer").append("Acknowledge", make("kbd", {}, "A"));
+$("#answer").dataset.verb = "ack";

@@ -1,0 +1,138 @@
+// What moves: tracks with their trails, headings and uncertainty, bearings, and pilots.
+
+import { outlineOf, sensorsOf } from "./ground.js";
+import * as words from "./words.js";
+
+const AHEAD_S = 5;
+const MAX_LABELS = 24;
+const CROWD = 40; // tracks, over which trails are short
+const SIGMAS = 2.45; // an ellipse that holds 95%
+const ORDER = ["response", "warning", "advisory", "friend", "aircraft", "bird", "track"];
+const TONES = { warning: "warning-ink", response: "response-ink", advisory: "advisory", friend: "friend" };
+
+/** Each track with its alert and symbol, gravest first. */
+function marksOf({ picture, alerts, chosen }) {
+  const bySubject = new Map(alerts.map((alert) => [alert.subject, alert]));
+  const tracked = new Set(picture.tracks.map((track) => track.track_id));
+  const lastSeen = alerts.filter((alert) => alert.position_m && words.isOpen(alert) && !tracked.has(alert.subject));
+  const marks = [...picture.tracks, ...lastSeen].map((track) => {
+    const alert = bySubject.get(track.track_id ?? track.subject);
+    const [symbol, name] = alert ? [words.toneOf(alert), nameOf(alert, track)] : words.kindOf(track);
+    const rank = alert && alert === chosen ? -1 : ORDER.indexOf(symbol);
+    return { track, alert, symbol, name, rank, tone: TONES[symbol] ?? "neutral", gone: !track.track_id };
+  });
+  return marks.sort((one, other) => one.rank - other.rank);
+}
+
+function nameOf(alert, track) {
+  const marked = { hostile: "Hostile", friendly: "Friendly", false_alarm: "False alarm" }[alert.verdict];
+  const kind = track.class === "unknown" ? "Possible drone" : words.capital(track.class ?? "");
+  return words.joined(words.tag(alert.alert_id), marked ?? (track.track_id ? kind : "Last seen"));
+}
+
+function drawBearings(pen, { site, picture, alerts, chosen }, marks) {
+  const sensors = new Map(sensorsOf(site).map((sensor) => [sensor.sensor_id, sensor]));
+  const told = alerts.filter((alert) => words.isOpen(alert) && sensors.has(alert.direction?.sensor_id));
+  for (const [{ sensor_id, azimuth_deg }, alert] of [...picture.bearings.map((b) => [b]), ...told.map((a) => [a.direction, a])]) {
+    const { position_m, max_range_m } = sensors.get(sensor_id);
+    const [tone, reach_m] = [alert ? "advisory" : "neutral", max_range_m];
+    const along = (m) => [position_m[0] + m * Math.sin((azimuth_deg * Math.PI) / 180), position_m[1] + m * Math.cos((azimuth_deg * Math.PI) / 180)];
+    const near_m = Math.min(reach_m, (150 * pen.unit) / pen.view.perMetre);
+    const path = azimuth_deg === null ? pen.circle(position_m, near_m / 3) : pen.line([position_m, along(reach_m)]);
+    pen.stroke(path, tone, alert ? 2 : 1, alert ? 0.9 : 0.5, [10, 6]);
+    const at = pen.view.at(azimuth_deg === null ? position_m : along(near_m));
+    if (alert) pen.label([`${words.tag(alert.alert_id)} · ${azimuth_deg === null ? "Sensed nearby" : "Bearing only"}`, "distance unknown"], at, tone);
+  }
+  // Which sensors say so, for the alert in hand.
+  const mark = chosen && marks.find((each) => each.alert === chosen && !each.gone);
+  if (!mark) return;
+  const rays = new Path2D();
+  for (const id of chosen.sensor_ids) if (sensors.has(id)) pen.line([sensors.get(id).position_m, mark.track.position_m], rays);
+  pen.stroke(rays, mark.tone, 0.8, 0.3);
+}
+
+function ellipse(pen, { position_m, covariance_m2: [ee, en, nn] }, path) {
+  const [x, y] = pen.view.at(position_m);
+  const spread = Math.hypot((ee - nn) / 2, en);
+  const [major, minor] = [1, -1].map((sign) => SIGMAS * pen.view.perMetre * Math.sqrt(Math.max((ee + nn) / 2 + sign * spread, 0)));
+  if (major < 6) return;
+  const turn = -Math.atan2(2 * en, ee - nn) / 2;
+  path.moveTo(x + major * Math.cos(turn), y + major * Math.sin(turn));
+  path.ellipse(x, y, major, Math.max(minor, 1), turn, 0, 2 * Math.PI);
+}
+
+function arrow(pen, { position_m, velocity_mps }, path) {
+  if (Math.hypot(velocity_mps[0], velocity_mps[1]) < 1.5) return;
+  const [x, y] = pen.view.at(position_m);
+  const turn = Math.atan2(-velocity_mps[1], velocity_mps[0]);
+  const reach = Math.max(Math.hypot(velocity_mps[0], velocity_mps[1]) * AHEAD_S * pen.view.perMetre, 26 * pen.unit);
+  const [tipX, tipY] = [x + reach * Math.cos(turn), y + reach * Math.sin(turn)];
+  const barb = (side) => [tipX - 8 * pen.unit * Math.cos(turn + side), tipY - 8 * pen.unit * Math.sin(turn + side)];
+  path.moveTo(x, y);
+  path.lineTo(tipX, tipY);
+  path.moveTo(...barb(0.5));
+  path.lineTo(tipX, tipY);
+  path.lineTo(...barb(-0.5));
+}
+
+/** One path for each colour and part, so that a swarm costs few strokes. */
+function drawMotion(pen, marks, trails) {
+  for (const tone of new Set(marks.map((mark) => mark.tone))) {
+    const [old, recent, blur, heading] = [0, 1, 2, 3].map(() => new Path2D());
+    for (const { track, rank } of marks.filter((mark) => mark.tone === tone && !mark.gone)) {
+      const places_m = [...(trails.get(track.track_id) ?? []).map((row) => [row[1], row[2]]), track.position_m];
+      if (marks.length <= CROWD || rank < 0) pen.line(places_m.slice(0, -11), old);
+      pen.line(places_m.slice(-12), recent);
+      ellipse(pen, track, blur);
+      arrow(pen, track, heading);
+    }
+    const thin = marks.length > CROWD;
+    pen.stroke(old, tone, 2, 0.3);
+    pen.stroke(recent, tone, thin ? 1 : 2.4, 0.6);
+    pen.fill(blur, tone, 0.13);
+    pen.stroke(blur, tone, 1, 0.6);
+    pen.stroke(heading, tone, thin ? 1 : 1.8, 0.95);
+  }
+}
+
+/** An alert that is off the screen is held at its edge. */
+function placeOf(pen, { track, alert }) {
+  const { width, height } = pen.view;
+  const [x, y] = pen.view.at(track.position_m);
+  const over = Math.max(Math.abs(x - width / 2) / (width / 2 - 18 * pen.unit), Math.abs(y - height / 2) / (height / 2 - 18 * pen.unit));
+  if (over <= 1 || !alert || !words.isOpen(alert)) return { at: [x, y], off: false };
+  return { at: [width / 2 + (x - width / 2) / over, height / 2 + (y - height / 2) / over], off: true };
+}
+
+function drawPilots(pen, pilots, marks) {
+  for (const { identity, position_m } of pilots) {
+    const mark = marks.find(({ track }) => track.identity === identity);
+    if (mark) pen.stroke(pen.line([position_m, mark.track.position_m]), mark.tone, 1.2, 0.7, [2, 4]);
+    pen.symbol("pilot", mark?.tone ?? "neutral", pen.view.at(position_m), 17);
+    pen.label(["Pilot, as broadcast", identity], pen.view.at(position_m), mark?.tone ?? "neutral");
+  }
+}
+
+/** Returns the marks, each with its place on the screen. */
+export function drawSky(pen, scene) {
+  const marks = marksOf(scene).map((mark) => Object.assign(mark, placeOf(pen, mark)));
+  for (const zone of scene.site.zones) {
+    const levels = scene.alerts.filter((alert) => words.isGrave(alert) && alert.zone === zone.name).map((alert) => alert.level);
+    if (levels.length) pen.stroke(outlineOf(pen, zone), TONES[levels.includes("response") ? "response" : "warning"], 3.2);
+  }
+  for (const mark of marks.slice(0, MAX_LABELS * 4)) pen.reserve(mark.at, 24);
+  drawMotion(pen, marks, scene.trails);
+  drawBearings(pen, scene, marks);
+  for (const { symbol, at, gone, rank, alert, track } of [...marks].reverse()) {
+    const size = rank < 0 ? 28 : marks.length > CROWD ? 15 : alert ? 23 : 21;
+    pen.ink.globalAlpha = gone || track.explained?.kind === "grouped" ? 0.45 : 1;
+    pen.symbol(symbol, symbol in TONES ? symbol : "neutral", at, size);
+  }
+  pen.ink.globalAlpha = 1;
+  for (const { track, name, tone, at, off, rank } of marks.slice(0, marks.length > CROWD ? MAX_LABELS / 4 : MAX_LABELS)) {
+    const far = off && `off the map, ${words.metres(Math.hypot(track.position_m[0], track.position_m[1]))}`;
+    if (name !== "Unconfirmed broadcast") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0);
+  }
+  drawPilots(pen, scene.picture.pilots, marks);
+  return marks;
+}
