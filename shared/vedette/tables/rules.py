@@ -55,9 +55,9 @@ NEEDS = (
     ("lon_deg", "lat_deg"),
     ("height_m", "lat_deg"),
 )
-_FLAGS = {"": -1} | dict.fromkeys(("0", "0.0", "false", "no"), 0)
-_FLAGS |= dict.fromkeys(("1", "1.0", "true", "yes"), 1)
-_UNKNOWN = -2
+FLAGS = {"": -1} | dict.fromkeys(("0", "0.0", "false", "no"), 0)
+FLAGS |= dict.fromkeys(("1", "1.0", "true", "yes"), 1)
+UNKNOWN = -2
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ class Rules:
         columns, count = table.columns, len(table.good)
         rows = blank_observations(count)
         rows["time_ns"] = table.times_ns()
-        sensor = _look_up(table, "sensor_id", self._sensors)
+        sensor = look_up(table, "sensor_id", self._sensors)
         table.reject(sensor == -1, "sensor_id is empty")
-        table.reject(sensor == _UNKNOWN, "unknown sensor", "sensor_id")
+        table.reject(sensor == UNKNOWN, "unknown sensor", "sensor_id")
         rows["sensor"] = np.maximum(sensor, -1)
 
         has = {name: ~np.isnan(columns[name]) for name in LIMITS if name in columns}
@@ -137,9 +137,9 @@ class Rules:
 
     def _refer(self, table: Table, rows: Records) -> None:
         timed, sensors = ~np.isnan(rows["tdoa_s"]), self._site.sensors
-        reference = _look_up(table, "reference_id", self._sensors)
+        reference = look_up(table, "reference_id", self._sensors)
         table.reject(timed & (reference == -1), "tdoa_s with no reference_id")
-        table.reject(timed & (reference == _UNKNOWN), "unknown reference sensor", "reference_id")
+        table.reject(timed & (reference == UNKNOWN), "unknown reference sensor", "reference_id")
         table.reject(timed & (reference == rows["sensor"]), "reference_id is the row's own sensor")
         radio = np.array([s.kind == "rf" for s in sensors] + [False, False])  # then -2 and -1
         radios = radio[rows["sensor"]] & radio[reference]
@@ -157,9 +157,9 @@ class Rules:
 
     def _classify(self, table: Table, rows: Records) -> None:
         """An unheard-of label costs the label only: skipping the row would hide what was seen."""
-        label = _look_up(table, "class", self._classes)
+        label = look_up(table, "class", self._classes)
         rows["class_index"] = np.maximum(label, -1)
-        if (other := (label == _UNKNOWN) & table.good).any():
+        if (other := (label == UNKNOWN) & table.good).any():
             first = other.argmax()
             word = table.words("class")[table.columns["class"][first]]
             table.notes.append(
@@ -183,15 +183,16 @@ def _measures(rows: Records) -> NDArray[np.bool_]:
 
 def shortened(identity: str) -> str:
     """Cut rather than refused, or a long broadcast name would hide its sender."""
-    printable = "".join(c for c in identity if unicodedata.category(c) not in ("Cc", "Cs"))
-    return printable if len(printable) <= MAX_IDENTITY else f"{printable[: MAX_IDENTITY - 1]}…"
+    if not identity.isprintable():
+        identity = "".join(c for c in identity if unicodedata.category(c) not in ("Cc", "Cs"))
+    return identity if len(identity) <= MAX_IDENTITY else f"{identity[: MAX_IDENTITY - 1]}…"
 
 
-def _look_up(table: Table, name: str, known: dict[str, int]) -> NDArray[np.int32]:
+def look_up(table: Table, name: str, known: dict[str, int]) -> NDArray[np.int32]:
     if name not in table.columns:
         return np.full(len(table.good), -1, np.int32)
     folded = (unicodedata.normalize("NFKC", word).casefold() for word in table.words(name))
-    meanings = np.array([known.get(word, _UNKNOWN) for word in folded], np.int32)
+    meanings = np.array([known.get(word, UNKNOWN) for word in folded], np.int32)
     return meanings.take(table.columns[name])
 
 
@@ -200,8 +201,8 @@ def _conditions(table: Table, rows: Records) -> tuple[Records | None, NDArray[np
         return None, np.zeros(len(rows), bool)
     conditions = np.zeros(len(rows), CONDITION)
     conditions["time_ns"], conditions["sensor"] = rows["time_ns"], rows["sensor"]
-    conditions["backlit"] = backlit = _look_up(table, "backlit", _FLAGS)
-    table.reject(backlit == _UNKNOWN, "backlit is not 1 or 0", "backlit")
+    conditions["backlit"] = backlit = look_up(table, "backlit", FLAGS)
+    table.reject(backlit == UNKNOWN, "backlit is not 1 or 0", "backlit")
     given = backlit >= 0
     for name in ("wind_mps", "light_lux"):
         conditions[name] = table.columns.get(name, np.nan)
