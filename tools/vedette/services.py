@@ -31,4 +31,5 @@ SERVICES = {
     "alert-broker": Service(
         "vedette.alert_broker.core:Broker", "vedette.alert_broker.edge:BrokerEdge"
     ),
+    "console": Service("vedette.console.core:Console", "vedette.console.edge:ConsoleEdge"),
 }

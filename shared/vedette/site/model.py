@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from vedette.geo import Frame
 from vedette.site.alerts import AlertSettings
 from vedette.site.base import Latitude, Longitude, Metres, Section
+from vedette.site.console import ConsoleSettings
 from vedette.site.mesh import Mesh, Node
 from vedette.site.obstacle import Obstacle
 from vedette.site.risk import RiskMap, Scout
@@ -44,6 +45,7 @@ class Site(Section):
     mesh: Mesh = Field(default_factory=Mesh)
     threat: ThreatSettings = Field(default_factory=ThreatSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    console: ConsoleSettings = Field(default_factory=ConsoleSettings)
     twin: TwinSettings = Field(default_factory=TwinSettings)
     risk_map: RiskMap | None = Field(None, description="Checked, but not yet used.")
     scouts: tuple[Scout, ...] = Field((), description="Checked, but not yet used.")

@@ -14,6 +14,7 @@ COMMANDS = {
     "init": "Write a starter site file and its keys.",
     "check": "Validate a site file.",
     "keys": "Add, replace and revoke the keys of a running mesh.",
+    "users": "Say who may log in to the console.",
     "node": "Run all the services of one node.",
     "service": "Run one service of one node.",
     "replay": "Run the whole mesh over recorded observations, in virtual time.",
