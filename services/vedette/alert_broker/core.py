@@ -10,6 +10,7 @@ from typing import Any, cast, get_args
 
 from vedette.alert_broker.episodes import Alert, Episodes
 from vedette.alert_broker.health import BEAT_NS, Health
+from vedette.alert_broker.hearsay import Hearsay
 from vedette.alert_broker.ledger import Ledger, make_key, seniority
 from vedette.alert_broker.local import Condition, Sent
 from vedette.alert_broker.outbox import Outbox
@@ -70,6 +71,7 @@ class Broker(Core):
         self._policy = Policy(site)
         self._health = Health(site, node_id, now_ns)
         self._episodes = Episodes(site, self._ledger, self._link, self._supersede)
+        self._hearsay = Hearsay(self._episodes)
         self._outbox = Outbox(site, node_id, self._ledger, self._health.is_up, self.counts)
         node_ids = [node.id for node in site.nodes]
         self._meshed = len(node_ids) > 1
@@ -114,7 +116,7 @@ class Broker(Core):
                 if self._health.on_beat(now_ns, message):
                     self._catch_up()
             case Entries() | Remarks():
-                self._learn(message.entries)
+                self._hearsay.hear(now_ns, self._learn(message.entries))
             case Condition():
                 self._health.report(now_ns, message.subject, message.problem)
             case Sent():
@@ -160,6 +162,7 @@ class Broker(Core):
             health.excuse(now_ns - self._tick_ns)
         self._tick_ns = now_ns + SECOND_NS
         health.on_tick(now_ns)
+        self._hearsay.on_tick(now_ns)
         for name, problem in self._outbox.problems(now_ns).items():
             health.report(now_ns, f"output/{name}", problem)
         if episodes.alerts:

@@ -18,7 +18,7 @@ from functools import partial
 from vedette.alert_broker.ledger import Ledger, seniority
 from vedette.messages.alerts import Fault
 from vedette.messages.base import SECOND_NS
-from vedette.messages.threat import Threat, Threats
+from vedette.messages.threat import StatePacket, Threat, Threats
 from vedette.site.model import Site
 
 STALE_NS = 5 * SECOND_NS  # a standing threat is repeated every second
@@ -43,6 +43,7 @@ class Alert:
     ended_ns: int | None = None
     ending: str = ""  # why, in words
     explained: bool = False
+    hearsay: bool = False  # its threat is another node's word
     # Kept by the broker.
     shown: str = ""  # the level in its last row
     shown_track: str = ""
@@ -78,9 +79,12 @@ def _miss(old: Threat, new: Threat, max_gap_s: float) -> float:
     born_after_s = (new.track_id >> 21) - was.time_ns // SECOND_NS + OVERLAP_S
     if born_after_s % 2**32 >= 2**31:  # the two were tracked side by side
         return math.inf
+    # An alert outlasts such a gap only if its node could not see meanwhile.
+    return math.inf if abs(now.time_ns - was.time_ns) / SECOND_NS > max_gap_s else _apart(was, now)
+
+
+def _apart(was: StatePacket, now: StatePacket) -> float:
     gap_s = abs(now.time_ns - was.time_ns) / SECOND_NS
-    if gap_s > max_gap_s:  # an alert outlasts this only if its node could not see meanwhile
-        return math.inf
     ahead_m = [p + v * gap_s for p, v in zip(was.position_m, was.velocity_mps, strict=True)]
     miss_m = min(math.dist(now.position_m, was.position_m), math.dist(now.position_m, ahead_m))
     blur_m = min(2 * (was.sigma_m + now.sigma_m), REFIND_SIGMAS_M)
@@ -164,13 +168,46 @@ class Episodes:
             else:
                 self.add(Alert(fault.alert_id, threat, now_ns, now_ns, fault=True))
 
+    def believe(self, alert_id: str, threat: Threat) -> bool:
+        """Takes another node's word for a warning, if this node has lost sight of the drone.
+
+        Returns whether this node has that alert at all.
+        """
+        alert = self.alerts.get(self._ledger.root(alert_id)) or self._subjects.get(threat.subject)
+        if alert is None:
+            return False
+        unseen = alert.missing_ns is not None or not alert.threat.sensor_ids
+        if unseen and alert.ended_ns is None and alert.threat.level == "advisory":
+            alert.threat = threat.model_copy(update={"subject": alert.threat.subject})
+            alert.hearsay = True
+            self.changed[alert.alert_id] = None
+        return True
+
+    def open_on_hearsay(self, now_ns: int, alert_id: str, threat: Threat) -> None:
+        if not any(self._is_twin(threat, other) for other in self.alerts.values()):
+            root_id = self._ledger.root(alert_id)
+            self.add(Alert(root_id, threat, now_ns, now_ns, missing_ns=now_ns, hearsay=True))
+
+    @staticmethod
+    def _is_twin(threat: Threat, other: Alert) -> bool:
+        """This node warns of something in that place, under an id that has yet to be merged."""
+        was, now = threat.packet, other.threat.packet
+        if was is None or now is None or not other.followed or other.threat.level == "advisory":
+            return False
+        return _apart(was, now) <= 1
+
     def on_link(self, other_id: str) -> None:
         """Another node found that this alert continues an older one."""
         alert = self.alerts.get(other_id)
         root_id = self._ledger.root(other_id)
         senior = self.alerts.get(root_id)
-        if alert is not None and alert.ended_ns is None and not (senior and senior.followed):
+        if alert is None or alert.ended_ns is not None:
+            return
+        if not (senior and senior.followed):
             self._rename(alert, root_id)
+        elif alert.hearsay and not alert.followed:
+            self._retire(alert, root_id)
+            self.remove(alert)
 
     def expire(self, now_ns: int, refind_ns: int, caveat: str) -> None:
         """Ends what has been missing too long. Not called while this node cannot see."""
@@ -200,6 +237,10 @@ class Episodes:
 
     def _follow(self, now_ns: int, alert: Alert, threat: Threat) -> None:
         old = alert.threat
+        if alert.hearsay and threat.level == "advisory" and not threat.sensor_ids:
+            threat = old.model_copy(update={"subject": threat.subject})  # it only coasts here
+        else:
+            alert.hearsay = False
         if not alert.followed or threat.level != old.level or threat.zone != old.zone:
             self.changed[alert.alert_id] = None
         if threat.subject != old.subject:

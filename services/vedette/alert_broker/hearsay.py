@@ -1,0 +1,35 @@
+"""A warning that another node gave, of a drone that this node has missed or heard of too late.
+
+Each node judges the shared tracks for itself. But scans are thinned, and expire, where notices do
+neither. So a notice that has no warning here to match it opens one, until this node sees better.
+"""
+
+from vedette.alert_broker.episodes import Episodes
+from vedette.alert_broker.policy import RANK, WARNING
+from vedette.messages.alerts import Fact, Notice
+from vedette.messages.base import SECOND_NS
+
+GRACE_NS = SECOND_NS // 2  # when a link returns, the track may be just behind its notice
+FRESH_NS = 30 * SECOND_NS  # older than this, it is history, and only recorded
+
+
+class Hearsay:
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self._waiting: list[tuple[int, Notice]] = []  # emptied every second
+
+    def hear(self, now_ns: int, news: list[Fact]) -> None:
+        for entry in news:
+            if not isinstance(entry, Notice) or entry.cause == "cleared":
+                continue
+            if RANK[entry.level] >= WARNING and now_ns - entry.time_ns < FRESH_NS:
+                self._episodes.believe(entry.alert_id, entry.threat)
+                self._waiting.append((now_ns + GRACE_NS, entry))
+
+    def on_tick(self, now_ns: int) -> None:
+        waiting, self._waiting = self._waiting, []
+        for due_ns, notice in waiting:
+            if due_ns > now_ns:
+                self._waiting.append((due_ns, notice))
+            elif not self._episodes.believe(notice.alert_id, notice.threat):
+                self._episodes.open_on_hearsay(now_ns, notice.alert_id, notice.threat)
