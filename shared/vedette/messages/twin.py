@@ -60,7 +60,7 @@ class Estimate(Part):
 class TrackAdvice(Part):
     subject: str = Field(max_length=80, description="The track's name, as its threat gives it.")
     track_id: int
-    confidence: float = Field(ge=0, le=1, description="That it is a real drone.")
+    confidence: float = Field(ge=0, le=1, description="That it is a drone, and a threat.")
     options: tuple[Estimate, ...] = Field(
         max_length=MAX_OPTIONS, description="Advised ones first, best first. Empty if withheld."
     )

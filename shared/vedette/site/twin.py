@@ -46,11 +46,12 @@ class TwinSettings(Section):
         le=4096,
         description="What a node's detectors may use together; else 3/4 of the node's cores.",
     )
+    always: bool = Field(False, description="Follow the policy even with compute to spare.")
     options: tuple[Option, ...] = Field(
         (), max_length=MAX_OPTIONS, description="What a person could do about a drone."
     )
     min_confidence: float = Field(
-        0.7, ge=0.5, le=0.99, description="No advice unless this sure that a track is a drone."
+        0.7, ge=0.5, le=0.99, description="No advice unless this sure that a track is a threat."
     )
     min_success: float = Field(
         0.6, ge=0.05, le=0.99, description="An option with less chance is not advised."

@@ -20,8 +20,8 @@ from vedette.sensing.environment import Signature
 from vedette.sensing.sight import angles_rad, direction
 from vedette.sensor_ingest.mounting import Mounting
 from vedette.sim.flights import Flight
+from vedette.sim.outlook import Outlook
 from vedette.sim.scenario import Scenario
-from vedette.sim.weather import LocalWeather
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
 
@@ -71,11 +71,11 @@ class SimulatedSensor:
     ) -> None:
         self._scenario, self._site, self._index = scenario, site, index
         self._flights, self._random = flights, random
-        self._sensor = sensor = site.sensors[index]
-        self._behaviour = behaviour = scenario.behaviour(sensor)
+        self._outlook = outlook = Outlook(scenario, site, site.sensors[index])
+        self._sensor = sensor = outlook.sensor
+        self._behaviour = behaviour = outlook.behaviour
         self._measures = behaviour.measurements(sensor)
-        self._physical = scenario.model == "physical"
-        self._weather = LocalWeather(scenario, sensor)
+        self._weather = outlook.weather
         phase_s = random.uniform(0, 1 / sensor.rate_hz)
         phase_s = phase_s if behaviour.phase_s is None else behaviour.phase_s
         scans_s = np.arange(phase_s, scenario.duration_s, 1 / sensor.rate_hz).round(4)
@@ -150,34 +150,20 @@ class SimulatedSensor:
                 break
         return left_s
 
-    def _chance(self, sensor_index: int, looks: Echoes) -> Array:
-        """That this sensor, or the reference of its time differences, finds each look."""
-        sensor = self._site.sensors[sensor_index]
-        offset_m = looks.offset_m + np.subtract(self._sensor.enu_m, sensor.enu_m)
-        range_m = np.linalg.norm(offset_m, axis=1)
+    def _signatures(self, looks: Echoes) -> Signature:
         signatures = np.array([flight.signature for flight in self._flights]).reshape(-1, 4)
-        signature = Signature(*signatures[looks.flight].T)
-        if not self._physical:
-            audible = signature.radio_duty > 0 if sensor.kind == "rf" else True
-            return np.asarray((range_m <= sensor.max_range_m) & audible, float)
-        elevation_deg = np.degrees(angles_rad(offset_m)[1])
-        weather = self._weather.at(self._scans_s[looks.scan])
-        return detection.detection_probability(sensor, range_m, elevation_deg, signature, weather)
+        return Signature(*signatures[looks.flight].T)
 
     def _detected(self, looks: Echoes) -> Echoes:
-        sensor, behaviour = self._sensor, self._behaviour
-        chance = behaviour.p_detect * self._chance(self._index, looks)
-        chance *= ~_during(self._scans_s, behaviour.occluded_s)[looks.scan]
+        time_s = self._scans_s[looks.scan]
+        chance = self._outlook.chance(time_s, looks.offset_m, self._signatures(looks))
+        chance *= ~_during(self._scans_s, self._behaviour.occluded_s)[looks.scan]
         found = _only(looks, self._random.random(len(chance)) < chance)
-        prisms = [sight.Prism(np.array(o.polygon_m), o.top_m) for o in self._scenario.obstacles]
-        found = _only(found, ~sight.hidden(sensor, found.offset_m + sensor.enu_m, prisms))
-        return _only(found, sight.in_view(sensor, np.degrees(angles_rad(found.offset_m)[0])))
+        return _only(found, self._outlook.sees(found.offset_m))
 
     def _clutter(self) -> Echoes:
         sensor, random = self._sensor, self._random
-        expected = np.full(len(self._scans_s), self._behaviour.clutter(sensor))
-        if self._physical:
-            expected *= detection.false_alarm_factor(sensor, self._weather.at(self._scans_s))
+        expected = self._outlook.clutter(self._scans_s)
         scan = np.repeat(np.arange(len(expected)), random.poisson(expected))
         count = len(scan)
         azimuth_deg = sensor.heading_deg + (sensor.fov_deg or 360) * (random.random(count) - 0.5)
@@ -216,11 +202,7 @@ class SimulatedSensor:
 
     def _add_bearings(self, rows: Records, echoes: Echoes) -> None:
         sensor, behaviour, random = self._sensor, self._behaviour, self._random
-        sigma_deg = np.full(len(rows), sensor.sigma_deg)
-        if self._physical:
-            sigma_deg *= detection.error_factor(
-                sensor, self._weather.at(self._scans_s[echoes.scan])
-            )
+        sigma_deg = self._outlook.sigma_deg(self._scans_s[echoes.scan])
         azimuth, elevation = angles_rad(echoes.offset_m @ _axes(sensor))
         miss_deg = random.normal(0, 1, (2, len(rows))) * sigma_deg + self._drift_deg(echoes.scan)
         # Turning the ray, rather than adding to its angles, is right overhead too.
@@ -250,7 +232,10 @@ class SimulatedSensor:
         here_m, there_m = np.linalg.norm([echoes.offset_m, echoes.offset_m + apart_m], axis=2)
         tdoa_s = self._random.normal((here_m - there_m) / LIGHT_MPS, self._sensor.sigma_tdoa_s)
         both = echoes.flight == NO_TARGET
-        chance = self._chance(reference, _only(echoes, ~both))
+        looks = _only(echoes, ~both)
+        chance = Outlook(self._scenario, self._site, self._site.sensors[reference]).signal(
+            self._scans_s[looks.scan], looks.offset_m + apart_m, self._signatures(looks)
+        )
         both[~both] = self._random.random(len(chance)) < chance
         rows["tdoa_s"][both], rows["reference"][both] = tdoa_s[both].round(13), reference
 
@@ -265,8 +250,6 @@ class SimulatedSensor:
         error = np.array([*(t.label_error for t in targets), 0.5])[echoes.flight]
         claimed = np.where(echoes.flight == NO_TARGET, CLUTTER_CONFIDENCE, 1 - error)
         rows["confidence"] = claimed.clip(0.5, 0.99).round(2)
-        if self._physical:
-            weather = self._weather.at(self._scans_s[echoes.scan])
-            error = detection.label_error(self._sensor, weather, error)
-        wrong = self._random.random(len(rows)) < error
+        error_now = self._outlook.label_error(self._scans_s[echoes.scan], error)
+        wrong = self._random.random(len(rows)) < error_now
         rows["class_index"] = np.where(wrong, np.where(truly == drone, bird, drone), truly)

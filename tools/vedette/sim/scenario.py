@@ -5,15 +5,18 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from vedette.messages.twin import Sensitivity
 from vedette.sensing.environment import TerrainName
 from vedette.sim.faults import Faults
 from vedette.sim.flight_plans import DAY_S, Draw, Target, listed, rising, within
 from vedette.site.alerts import AlertSettings
-from vedette.site.base import Id, Metres, Section
+from vedette.site.base import Id, Section
 from vedette.site.model import Origin
+from vedette.site.obstacle import Obstacle
 from vedette.site.sensor import Sensor
 from vedette.site.threat import ThreatSettings
 from vedette.site.tracking import Tracking
+from vedette.site.twin import TwinSettings
 from vedette.site.zone import Zone
 
 Measurement = Literal[
@@ -76,6 +79,7 @@ class Ring(Section):
     tracking: Tracking = Field(default_factory=Tracking)
     threat: ThreatSettings = Field(default_factory=ThreatSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    twin: TwinSettings = Field(default_factory=TwinSettings)
 
 
 class Behaviour(Section):
@@ -104,6 +108,15 @@ class Behaviour(Section):
     silent_s: tuple[Interval, ...] = Field(
         (), max_length=1000, description="From and to: it reports nothing at all."
     )
+    max_range_m: float | None = Field(None, ge=1, le=5e5, description="If not as the site says.")
+    sigma_deg: float | None = Field(None, ge=1e-4, le=90, description="If not as the site says.")
+    sigma_range_m: float | None = Field(None, ge=1e-3, le=1e4, description="Likewise.")
+    sigma_m: float | None = Field(None, ge=1e-3, le=1e4, description="Likewise.")
+    sensitivity: Sensitivity = Field("medium", description="High finds more, true and false.")
+
+    def really(self, stated: Sensor) -> Sensor:
+        keys = ("max_range_m", "sigma_deg", "sigma_range_m", "sigma_m")
+        return stated.model_copy(update={k: getattr(self, k) or getattr(stated, k) for k in keys})
 
     def clutter(self, sensor: Sensor) -> float:
         usual = 0 if sensor.kind == "position" else 0.1
@@ -132,13 +145,6 @@ class Weather(Section):
     rain_mm_per_h: float = Field(0, ge=0, le=200, description="2 is light, and 20 heavy.")
     temperature_c: float = Field(20, ge=-50, le=60, description="Sets sound's speed and loss.")
     humidity_pct: float = Field(70, ge=0, le=100, description="Relative humidity.")
-
-
-class Obstacle(Section):
-    polygon_m: tuple[tuple[Metres, Metres], ...] = Field(
-        min_length=2, max_length=100, description="Its corners, east and north. Two make a wall."
-    )
-    top_m: Metres = Field(description="The `up` of its top.")
 
 
 class Scenario(Section):

@@ -10,13 +10,12 @@ import yaml
 from vedette.arrays import Ints, Records
 from vedette.errors import InputError
 from vedette.messages.sensing import CONDITION, OBSERVATION
-from vedette.sensing.detection import false_alarm_factor
 from vedette.sim.faults import Faults
 from vedette.sim.flights import Flight, fly
 from vedette.sim.observing import SimulatedSensor
+from vedette.sim.outlook import Outlook
 from vedette.sim.scenario import Scenario
 from vedette.sim.scenario_files import Setting, load_setting
-from vedette.sim.weather import LocalWeather
 from vedette.site.load import dump_site
 from vedette.site.model import Site
 from vedette.tables.observations import Recording, write_observations
@@ -27,6 +26,7 @@ from vedette.tables.writer import TableWriter, text_cell
 
 MAX_ROWS = 12_000_000
 MAX_FLYING_S = 250_000
+MAX_OBSTACLES = 100  # as in a site file
 
 # Each part has its own random stream, so adding a target leaves the layout and the others alone.
 _LAYOUT, _TARGET, _SENSOR = range(3)
@@ -69,15 +69,31 @@ def simulate(
     setting = load_setting(scenario, nodes, np.random.default_rng([seed, _LAYOUT]))
     if out_dir is not None and setting.scenario.site and not isinstance(scenario, Scenario):
         _spare_the_site_file(Path(scenario).parent / setting.scenario.site, Path(out_dir))
-    flights = _flights(setting, seed)
+    simulated = simulate_setting(setting, seed)
+    if out_dir is not None:
+        simulated.write(out_dir)
+    return simulated
+
+
+def simulate_setting(setting: Setting, seed: int) -> Simulated:
+    setting = setting._replace(site=_with_obstacles(setting))
+    flights = fly_targets(setting, seed)
     _check_size(setting, flights)
     observations, true_target = _observations(setting, flights, seed)
     truth = _truth(flights, setting.scenario.truth_hz)
     faults = setting.scenario.network
-    simulated = Simulated(setting.site, observations, truth, faults, flights, true_target)
-    if out_dir is not None:
-        simulated.write(out_dir)
-    return simulated
+    return Simulated(setting.site, observations, truth, faults, flights, true_target)
+
+
+def _with_obstacles(setting: Setting) -> Site:
+    """A scenario's obstacles join the site's, so that the written site has them."""
+    obstacles = tuple(dict.fromkeys([*setting.site.obstacles, *setting.scenario.obstacles]))
+    if len(obstacles) > MAX_OBSTACLES:
+        raise InputError(
+            f"{setting.source}: obstacles: with the site's, they are over the limit of "
+            f"{MAX_OBSTACLES}"
+        )
+    return setting.site.model_copy(update={"obstacles": obstacles}) if obstacles else setting.site
 
 
 def _spare_the_site_file(site_path: Path, out_dir: Path) -> None:
@@ -85,7 +101,7 @@ def _spare_the_site_file(site_path: Path, out_dir: Path) -> None:
         raise InputError(f"{site_path}: the output would overwrite it; choose another folder")
 
 
-def _flights(setting: Setting, seed: int) -> list[Flight]:
+def fly_targets(setting: Setting, seed: int) -> list[Flight]:
     scenario, flights, flying_s = setting.scenario, [], 0.0
     for index, target in enumerate(scenario.targets):
         for flight in fly(target, scenario.duration_s, [seed, _TARGET, index], setting.recordings):
@@ -105,8 +121,7 @@ def _check_size(setting: Setting, flights: Sequence[Flight]) -> None:
     rows = flying_s * scenario.truth_hz
     changes_s = np.array([0.0, *(spell.from_s for spell in scenario.weather)])
     for sensor in setting.site.sensors:
-        worst = false_alarm_factor(sensor, LocalWeather(scenario, sensor).at(changes_s)).max()
-        per_scan = max(1, scenario.behaviour(sensor).clutter(sensor) * worst)
+        per_scan = max(1, Outlook(scenario, setting.site, sensor).clutter(changes_s).max())
         rows += sensor.rate_hz * (flying_s + scenario.duration_s * per_scan)
         if rows > MAX_ROWS:
             raise InputError(
