@@ -8,7 +8,7 @@ import click
 
 from vedette.errors import InputError
 
-# Each has `detect(site, sensor, path, progress) -> Recording`; `progress` takes 0 to 1.
+# Each has `detect(site, sensor, path, progress, site_dir) -> Recording`. Progress is 0 to 1.
 DETECTORS = {
     "acoustic": "vedette.sensor_ingest.sound.recorded",
     "camera": "vedette.sensor_ingest.vision.recorded",
@@ -53,9 +53,11 @@ def command(site_path: Path, sensor_id: str, path: Path, out_path: Path) -> None
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Detecting", total=1)
         recording = import_module(DETECTORS[sensor.kind]).detect(
-            site, sensor, path, lambda done: bar.update(task, completed=done)
+            site, sensor, path, lambda done: bar.update(task, completed=done), site_path.parent
         )
     write_observations(out_path, site, recording)
+    for line in recording.tally.notes:
+        click.echo(f"{path}: {line}", err=True)
     time_ns, drones = recording.rows["time_ns"], recording.rows["class_index"] == 0
     scans, with_drone = len(set(time_ns.tolist())), len(set(time_ns[drones].tolist()))
     click.echo(f"{scans:,} scans, {with_drone:,} with a drone. See {out_path}")

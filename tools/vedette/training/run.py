@@ -65,6 +65,14 @@ class Run:
         """Of several processes, only this one writes files."""
         return self.rank == 0
 
+    def autocast(self) -> Any:
+        """bfloat16 where the hardware has it. Elsewhere it would be slower than floats."""
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
+
     def say(self, line: str) -> None:
         self._console.print(line, markup=False, highlight=False, soft_wrap=True)
 
