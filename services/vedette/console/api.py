@@ -19,9 +19,14 @@ from vedette.console.logins import Logins
 from vedette.console.users import MAX_PASSWORD, User, UserName
 from vedette.console.viewers import Viewers
 from vedette.runtime.edge import Place
+from vedette.scouting.routes import patrols_geojson, patrols_kml
 
 PAGE = Path(__file__).with_name("page")
 COOKIE_S = 400 * 86_400  # the longest that browsers allow; the session itself ends sooner
+_ROUTES = {
+    "geojson": (patrols_geojson, "application/geo+json"),
+    "kml": (patrols_kml, "application/vnd.google-earth.kml+xml"),
+}
 _ANYONE = User(name="anyone", role="operator", hash="")
 
 
@@ -77,6 +82,7 @@ class Api:
             ("incidents/{alert_id}", self._past.incident),
             ("incidents/{alert_id}/evidence", self._evidence),
             ("activity", self._past.activity),
+            ("patrols.{form:geojson|kml}", self._patrols),
             ("map", self._map),
             ("map/{zoom:[0-9]{1,2}}/{column:[0-9]{1,10}}/{row:[0-9]{1,10}}", self._tile),
         ):
@@ -157,6 +163,13 @@ class Api:
 
     async def _evidence(self, request: web.Request) -> web.StreamResponse:
         return await self._past.evidence(request, self._who(self._need_user(request)))
+
+    async def _patrols(self, request: web.Request) -> web.Response:
+        if self._board.risk is None:
+            raise web.HTTPNotFound(text="this node has no risk map")
+        write, kind = _ROUTES[request.match_info["form"]]
+        text = write(self._board.risk.patrols, self._place.site.origin.frame)
+        return web.Response(text=text, content_type=kind)
 
     async def _map(self, _request: web.Request) -> web.StreamResponse:
         if self._basemap.item["kind"] not in ("picture", "geojson"):

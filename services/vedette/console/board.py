@@ -11,6 +11,7 @@ from vedette.console.items import Item, seconds
 from vedette.console.picture import Picture
 from vedette.messages.alerts import AlertView
 from vedette.messages.base import Message
+from vedette.messages.broadcasts import Broadcasters
 from vedette.messages.picture import Tracks
 from vedette.messages.risk import RiskView
 from vedette.messages.threat import Threat, Threats
@@ -32,7 +33,7 @@ class Board:
         self._changed: dict[str, AlertView] = {}
         self._fresh: set[str] = set()
         self._advice: tuple[int, Advice] | None = None
-        self._risk: RiskView | None = None
+        self.risk: RiskView | None = None
 
     def take(self, now_ns: int, message: Message) -> None:
         match message:
@@ -40,18 +41,20 @@ class Board:
                 self.picture.on_tracks(message)
                 self._fresh.add("picture")
             case Threats():
-                self.picture.on_threats(message)
+                self.picture.on_threats(now_ns, message)
                 for threat in message.threats:
                     if (alert_id := self._alert_ids.get(threat.subject)) is not None:
                         self._threats[alert_id] = threat
                         self._changed[alert_id] = self.alerts[alert_id]
+            case Broadcasters():
+                self.picture.on_broadcasters(now_ns, message)
             case AlertView():
                 self._show(message)
             case Advice():
                 self._advice = now_ns, message
                 self._fresh.add("advice")
             case RiskView():
-                self._risk = message
+                self.risk = message
                 self._fresh.add("risk")
         self.health.take(now_ns, message)
 
@@ -75,8 +78,8 @@ class Board:
     def everything(self, now_ns: int) -> list[Item]:
         alerts = [self._alert(view) for view in self.alerts.values()]
         slow = self.slow_changes(now_ns).values()
-        risk = [items.of_risk(self._risk)] if self._risk else []
-        picture = self.picture.trails(), self.picture.item()
+        risk = [items.of_risk(self.risk)] if self.risk else []
+        picture = self.picture.trails(), self.picture.item(now_ns)
         return [self.site, *picture, *alerts, *risk, self._advice_item(now_ns), *slow]
 
     def alert_changes(self) -> dict[str, Item]:
@@ -86,9 +89,9 @@ class Board:
     def changes(self, now_ns: int) -> dict[str, Item]:
         changes, fresh, self._fresh = self.alert_changes(), self._fresh, set()
         if "picture" in fresh:
-            changes["picture"] = self.picture.item()
-        if "risk" in fresh and self._risk:
-            changes["risk"] = items.of_risk(self._risk)
+            changes["picture"] = self.picture.item(now_ns)
+        if "risk" in fresh and self.risk:
+            changes["risk"] = items.of_risk(self.risk)
         if self._advice and ("advice" in fresh or not self.advice(now_ns)):
             changes["advice"] = self._advice_item(now_ns)
             if not self.advice(now_ns):

@@ -21,6 +21,7 @@ from vedette.console.logins import Logins
 from vedette.console.viewers import Viewers
 from vedette.messages.alerts import AlertView, BrokerBeat, Request
 from vedette.messages.base import Message
+from vedette.messages.broadcasts import Broadcasters
 from vedette.messages.mesh import MeshView, Pulse
 from vedette.messages.picture import Tracks
 from vedette.messages.risk import RiskView
@@ -43,7 +44,7 @@ log = logging.getLogger(__name__)
 
 class ConsoleEdge(Edge):
     subscribes = (
-        *(Tracks, Threats, AlertView, Advice, RiskView),
+        *(Tracks, Threats, AlertView, Broadcasters, Advice, RiskView),
         *(Pulse, MeshView, SensorStatus, BrokerBeat),
     )
 

@@ -50,7 +50,7 @@ def server_tls(tls: Tls, site_dir: Path) -> ssl.SSLContext:
         context.load_cert_chain(cert, key, password="")  # or OpenSSL would wait at a prompt
     except ssl.SSLError:
         raise InputError(
-            f"console.tls: {cert} and {key} are not a PEM certificate and its key, with no passphrase"
+            f"console.tls: {cert} and {key} must be a PEM certificate and its unencrypted key"
         ) from None
     except OSError as error:
         raise InputError(f"console.tls: {error.filename}: {error.strerror}") from None

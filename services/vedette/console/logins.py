@@ -12,7 +12,7 @@ from collections import Counter, deque
 from pathlib import Path
 
 from aiohttp import web
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from vedette.console.users import Stored, User, Users, folded, is_password, load, users_path
 from vedette.errors import InputError
@@ -37,7 +37,7 @@ class Session(BaseModel):
 
 
 class Sessions(Stored):
-    sessions: dict[str, Session] = {}
+    sessions: dict[str, Session] = Field(default_factory=dict)
 
 
 def _digest(text: str) -> str:

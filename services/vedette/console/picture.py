@@ -1,12 +1,14 @@
 """The air picture, as the API gives it: tracks with what is known of each, and their trails."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
 from vedette.arrays import Records
 from vedette.console.items import Item, rounded, seconds
 from vedette.messages.base import SECOND_NS
+from vedette.messages.broadcasts import BROADCASTERS_LAST_NS, Broadcasters
 from vedette.messages.picture import Tracks, track_name
 from vedette.messages.sensing import CLASSES
 from vedette.messages.threat import Threats
@@ -15,6 +17,7 @@ from vedette.site.model import Site
 TRAIL_S = 30
 SURE = 0.6  # of a class, before it is named
 CLAIM_NS = 10 * SECOND_NS
+EXPLAINED_NS = 3 * SECOND_NS  # it is said every second
 
 
 class Picture:
@@ -23,7 +26,8 @@ class Picture:
     def __init__(self, site: Site) -> None:
         self._site = site
         self.tracks: Tracks | None = None
-        self._explained: dict[str, Item] = {}
+        self._explained: tuple[int, Sequence[tuple[str, str, str]]] = 0, ()
+        self._broadcasters: dict[str, tuple[int, Broadcasters]] = {}
         self._past: deque[tuple[int, Records, Records]] = deque(maxlen=TRAIL_S)
 
     def on_tracks(self, picture: Tracks) -> None:
@@ -34,19 +38,29 @@ class Picture:
                 (picture.time_ns, rows["track_id"].copy(), rows["state"][:, :2].copy())
             )
 
-    def on_threats(self, message: Threats) -> None:
-        if self._explained:
-            threats = (threat.subject for threat in message.threats)
-            for subject in (*message.lost, *dict(message.merged), *threats):
-                self._explained.pop(subject, None)
-        for subject, reason in message.explained:
-            kind = "friend" if "friendly" in reason else "bird" if "bird" in reason else "aircraft"
-            self._explained[subject] = {"kind": kind, "name": ""}
+    def on_threats(self, now_ns: int, message: Threats) -> None:
+        if message.explanations is not None:
+            self._explained = now_ns, message.explanations
 
-    def item(self) -> Item:
+    def on_broadcasters(self, now_ns: int, message: Broadcasters) -> None:
+        if message.origin in self._site.neighbours:
+            self._broadcasters[message.origin] = now_ns, message
+
+    def item(self, now_ns: int) -> Item:
         picture = self.tracks
         if picture is None:
-            return {"type": "picture", "time_s": None, "tracks": [], "bearings": []}
+            return {"type": "picture", "time_s": None, "tracks": [], "bearings": [], "pilots": []}
+        told_ns, told = self._explained
+        explained = {
+            subject: {"kind": kind, "name": name}
+            for subject, kind, name in (told if now_ns - told_ns < EXPLAINED_NS else ())
+        }
+        heard = {
+            each.identity: each
+            for at_ns, message in self._broadcasters.values()
+            if now_ns - at_ns < BROADCASTERS_LAST_NS
+            for each in message.heard
+        }
         rows, covariance = picture.tracks, picture.tracks["covariance"]
         identities = {
             claim.track_id: claim.identity
@@ -71,9 +85,10 @@ class Picture:
                 "class": CLASSES[kind] if kind >= 0 else "unknown",
             }
             if track_id in identities:
-                track["identity"] = identities[track_id]
-            if name in self._explained:
-                track["explained"] = self._explained[name]
+                identity = track["identity"] = identities[track_id]
+                track["name"] = heard[identity].name if identity in heard else ""
+            if name in explained:
+                track["explained"] = explained[name]
             tracks.append(track)
         strays = picture.strays
         bearings = [
@@ -83,8 +98,17 @@ class Picture:
             )
             if 0 <= sensor < len(self._site.sensors)
         ]
-        time_s = seconds(picture.time_ns)
-        return {"type": "picture", "time_s": time_s, "tracks": tracks, "bearings": bearings}
+        return {
+            "type": "picture",
+            "time_s": seconds(picture.time_ns),
+            "tracks": tracks,
+            "bearings": bearings,
+            "pilots": [
+                {"identity": identity, "position_m": rounded(each.pilot_m)}
+                for identity, each in heard.items()
+                if each.pilot_m
+            ],
+        }
 
     def trails(self) -> Item:
         """So that a page which has just been opened shows where each track came from."""

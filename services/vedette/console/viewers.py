@@ -1,7 +1,7 @@
 """The pages that are watching, each on a WebSocket.
 
 An item is encoded once for all of them. Each viewer holds only the newest unsent item of each key,
-so one that is slow skips ahead, and one that has stalled costs a bounded amount until it is dropped.
+so a slow one skips ahead, and a stalled one costs a bounded amount until it is dropped.
 """
 
 import asyncio

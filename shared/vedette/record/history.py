@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from vedette.messages.alerts import LEVELS, RANK, AlertChange
+from vedette.messages.alerts import RANK, AlertChange
 from vedette.messages.base import SECOND_NS
 from vedette.messages.threat import Level
 from vedette.record.store import Record
@@ -57,7 +57,7 @@ class History(Record):
         rows = self._db.execute(
             "SELECT a.alert_id, first_ns, last_ns, last.level,"
             " (SELECT body FROM changes c WHERE c.alert_id = a.alert_id ORDER BY c.level !="
-            f" CASE rank WHEN 2 THEN '{LEVELS[2]}' WHEN 1 THEN '{LEVELS[1]}' ELSE '{LEVELS[0]}' END,"
+            " CASE rank WHEN 2 THEN 'response' WHEN 1 THEN 'warning' ELSE 'advisory' END,"
             " c.rowid LIMIT 1)"
             f" FROM ({_ALERTS}) a JOIN changes last ON last.rowid = last_row"
             f" WHERE rank >= :least AND (:text = '' OR {says}) ORDER BY first_ns DESC LIMIT :limit",

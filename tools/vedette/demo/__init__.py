@@ -1,1 +1,1 @@
-"""`vedette demo`: a whole live mesh in one process, and a table of what it sees."""
+"""`vedette demo`: a whole live mesh in one process, with its console and a short story."""

@@ -44,10 +44,16 @@ class _Node:
     bytes_per_s: float = 0
 
     @property
+    def is_up(self) -> bool:
+        return self.shell.ready.is_set()
+
+    @property
     def track_ids(self) -> list[int]:
-        return self.picture.tracks["track_id"].tolist() if self.picture else []
+        return self.picture.tracks["track_id"].tolist() if self.picture and self.is_up else []
 
     def measure(self, elapsed_s: float) -> None:
+        if not self.is_up:
+            return
         services = self.shell.services
         peer = services[PEER].edge
         rows = services[INGEST].core.counts["observations"]
@@ -60,13 +66,14 @@ class _Node:
 class Screen:
     """Tracks and alerts are the first node's, each with how many nodes hold the same one."""
 
-    def __init__(self, monitor: Monitor, address: str) -> None:
-        self._monitor, self._url = monitor, f"http://{address}/metrics"
+    def __init__(self, monitor: Monitor, urls: dict[str, str]) -> None:
+        """`urls` are the nodes' consoles."""
+        self._monitor, self._urls, self._url = monitor, urls, next(iter(urls.values()))
         self._console = Console(highlight=False, markup=False)
         self._live = Live(console=self._console, auto_refresh=False, vertical_overflow="crop")
         self._spinner = Spinner("dots")
         self._nodes: list[_Node] = []
-        self._said = ""
+        self._said = self._caption = ""
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:
@@ -77,16 +84,25 @@ class Screen:
         self._live.stop()
 
     def watch(self, shell: Shell) -> None:
-        self._nodes.append(_Node(shell))
-        shell.tap(Message, partial(self._note, self._nodes[-1]))
+        """A node that has started again takes its old place."""
+        place = list(self._urls).index(shell.place.node_id)
+        self._nodes[place : place + 1] = [_Node(shell)]
+        shell.tap(Message, partial(self._note, self._nodes[place]))
+
+    def say(self, caption: str) -> None:
+        if caption != self._caption:
+            self._caption = caption
+            self._show(None, caption)
 
     async def run(self) -> None:
         while not self._monitor.ready:
-            waiting = f"Waiting for {self._monitor.waiting_for}."
+            waiting = f"Waiting for {self._monitor.waiting_for}. The console will be at {self._url}"
             self._spinner.update(text=Text(waiting))
             self._show(self._spinner, waiting)
             await asyncio.sleep(_FRAME_S)
         self._show(None, f"{len(self._nodes)} nodes are up, with simulated sensors. {self._url}")
+        for node_id, url in self._urls.items():
+            self._show(None, f"The console of {node_id}: {url}")
         began_s = measured_s = time.monotonic()
         while True:
             await asyncio.sleep(_FRAME_S)
@@ -122,7 +138,7 @@ class Screen:
                 self._show(None, f"{message.level.upper()} {message.alert_id}: {message.reason}")
 
     def _line(self, elapsed_s: float) -> str:
-        linked = sum(node.reachable == len(self._nodes) for node in self._nodes)
+        linked = sum(node.reachable > 1 and node.is_up for node in self._nodes)
         tracks = " ".join(str(len(node.track_ids)) for node in self._nodes)
         return (
             f"{elapsed_s:.0f} s: {linked} of {len(self._nodes)} nodes linked; "
@@ -137,20 +153,25 @@ class Screen:
             f"  {minutes}:{seconds:02}  ",
             ("real mesh, simulated sensors; Ctrl-C stops", "dim"),
         )
-        footing = Text(f" {self._url}", "dim")
-        return Group(heading, "", self._node_table(), self._alerts(), self._tracks(), footing)
+        opening = Text.assemble(
+            " Open ", (self._url, "bold underline"), "\n ", (self._caption, "italic")
+        )
+        return Group(heading, opening, "", self._node_table(), self._alerts(), self._tracks())
 
     def _node_table(self) -> Table:
-        table = _table("Node", "Reaches", "Rows/s", "Sent KB/s", "Round trip", "Tracks", "Alerts")
+        table = _table("Node", "Console", "Reaches", "Rows/s", "Sent KB/s", "Tracks", "Alerts")
         for node in self._nodes:
             whole = node.reachable == len(self._nodes)
-            round_trip_s = node.shell.services[PEER].core.gauges()["worst_round_trip_s"]
+            node_id = node.shell.place.node_id
+            if not node.is_up:
+                table.add_row(Text.assemble(("○ ", "red"), node_id), "switched off")
+                continue
             table.add_row(
-                Text.assemble(("● ", "green" if whole else "red"), node.shell.place.node_id),
+                Text.assemble(("● ", "green" if whole else "red"), node_id),
+                self._urls[node_id],
                 f"{node.reachable - 1} of {len(self._nodes) - 1}",
                 f"{node.rows_per_s:.0f}",
                 f"{node.bytes_per_s / 1000:.1f}",
-                f"{round_trip_s * 1000:.1f} ms",
                 str(len(node.track_ids)),
                 str(len(node.alerts)),
             )
@@ -177,7 +198,9 @@ class Screen:
         why = Column("Why", ratio=1, no_wrap=len(self._nodes[0].alerts) > 2)
         table = _table("Alert", "Nodes", why)
         first = self._nodes[0]
-        holders = Counter(alert_id for node in self._nodes for alert_id in node.alerts)
+        holders = Counter(
+            alert_id for node in self._nodes if node.is_up for alert_id in node.alerts
+        )
         for alert in sorted(first.alerts.values(), key=lambda a: list(_LEVELS).index(a.level)):
             level = Text(f" {alert.level.upper():8} ", _LEVELS[alert.level])
             reason = first.reasons.get(alert.track_id, alert.reason)

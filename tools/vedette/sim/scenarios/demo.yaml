@@ -1,5 +1,5 @@
-# Two minutes at a substation. A drone probes the fence and dashes in; a bird and the site's own
-# patrol pass without alarm; then a formation arrives as the wind gets up.
+# Two minutes at a substation. A bird and the site's own patrol pass without alarm; a drone probes
+# the fence and dashes in; then a formation arrives as the wind gets up.
 version: 1
 name: Riverside substation
 duration_s: 120
@@ -20,33 +20,33 @@ weather:
   - {wind_mps: 2}
   - {from_s: 75, wind_mps: 8}
 targets:
-  - id: intruder
-    from_m: [260, 260, 70]
-    end_s: 55
-    path:
-      - {kind: zigzag, speed_mps: 14, weave_deg: 25, for_s: 12}
-      - {kind: loiter, speed_mps: 10, for_s: 10}
-      - {kind: waypoints, speed_mps: 25, waypoints_m: [[10, 0, 40]]}
-      - {kind: hover, for_s: 6}
-      - {kind: straight, speed_mps: 30, towards_m: [-500, 300], climb_mps: 3}
   - id: crow
     class: bird
-    from_m: [-260, -120, 45]
-    start_s: 15
-    end_s: 70
-    path: {kind: zigzag, speed_mps: 11, towards_m: [0, -40], weave_deg: 30, period_s: 6}
+    from_m: [-250, -60, 45]
+    end_s: 45
+    path: {kind: zigzag, speed_mps: 9, towards_m: [0, 190], weave_deg: 30, period_s: 7}
   - id: patrol
     friendly: true
     identity: PATROL
-    from_m: [0, -85, 30]
-    start_s: 50
-    end_s: 100
-    path: {kind: loiter, speed_mps: 7}
+    from_m: [20, -165, 30]
+    start_s: 7
+    end_s: 75
+    path: {kind: loiter, speed_mps: 6}
+  - id: intruder
+    from_m: [340, 230, 70]
+    start_s: 14
+    end_s: 66
+    path:
+      - {kind: zigzag, speed_mps: 11, weave_deg: 12, for_s: 22}
+      - {kind: waypoints, speed_mps: 16, waypoints_m: [[15, 5, 40]]}
+      - {kind: hover, for_s: 6}
+      - {kind: straight, speed_mps: 30, towards_m: [500, -250], climb_mps: 3}
   - id: formation
-    count: 5
+    count: 3
     formation: wedge
-    spacing_m: 20
+    spacing_m: 45
     stagger_m: 4
-    from_m: [-330, 190, 80]
-    start_s: 75
-    path: {kind: zigzag, speed_mps: 16, weave_deg: 10}
+    from_m: [-400, 130, 80]
+    start_s: 84
+    end_s: 114
+    path: {kind: zigzag, speed_mps: 15, weave_deg: 10}
