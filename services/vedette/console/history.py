@@ -25,6 +25,7 @@ from vedette.messages.picture import track_name
 from vedette.messages.threat import Level
 from vedette.record.history import Episode, History
 from vedette.record.store import FILE_NAME, TRACK_ROW
+from vedette.record.words import tag
 from vedette.runtime.edge import Place
 
 MAX_PLAYED_ROWS = 30_000
@@ -68,6 +69,7 @@ def _search(record: History, search: Search) -> list[Item]:
     return [
         {
             "alert_id": alert_id,
+            "tag": tag(alert_id),
             "from_s": seconds(first_ns),
             "until_s": None if is_open else seconds(last_ns),
             **worst.model_dump(include={"level", "zone", "reason"}),
@@ -101,13 +103,18 @@ def _playback(record: History, node_id: str, alert_id: str) -> Item:
     table = np.column_stack([rows["time_ns"] / SECOND_NS, rows["state"], rows["sigma_m"]])
     return {
         "alert_ids": alert_ids,
+        "tag": tag(alert_ids[0]),
         "from_s": seconds(span_ns[0]),
         "until_s": seconds(span_ns[1]),
         "step_s": stride / settings.site.alerts.record.track_hz,
         "caveats": caveats,
         "site": items.of_site(settings.site, node_id),
         "changes": [
-            {"time_s": seconds(change.time_ns), **change.model_dump(exclude={"time_ns", "node_id"})}
+            {
+                "time_s": seconds(change.time_ns),
+                "tag": tag(change.alert_id),
+                **change.model_dump(exclude={"time_ns", "node_id"}),
+            }
             for change in record.changes((min(span_ns[0], changes[0].time_ns), span_ns[1]))
         ],
         "actions": _deeds(record, alert_ids),

@@ -8,6 +8,7 @@ from vedette.messages.alerts import Action, AlertView, Remark
 from vedette.messages.base import SECOND_NS
 from vedette.messages.risk import RiskView
 from vedette.messages.threat import Threat
+from vedette.record.words import tag
 from vedette.sensing.sight import in_view
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
@@ -74,6 +75,7 @@ def of_alert(view: AlertView, threat: Threat) -> Item:
     return {
         "type": "alert",
         "alert_id": view.alert_id,
+        "tag": tag(view.alert_id),
         "level": view.level,
         "status": view.status,
         "fault": view.fault,

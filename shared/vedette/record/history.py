@@ -7,6 +7,7 @@ from vedette.messages.alerts import RANK, AlertChange
 from vedette.messages.base import SECOND_NS
 from vedette.messages.threat import Level
 from vedette.record.store import Record
+from vedette.record.words import tag
 
 BEFORE_NS = 60 * SECOND_NS  # so that a replay sees the track born
 AFTER_NS = 15 * SECOND_NS
@@ -20,14 +21,23 @@ SELECT alert_id, min(time_ns) first_ns, max(time_ns) last_ns, max(rowid) last_ro
     max(CASE level WHEN 'response' THEN 2 WHEN 'warning' THEN 1 ELSE 0 END) rank
 FROM changes WHERE alert_id IN (SELECT alert_id FROM changes WHERE time_ns BETWEEN :from AND :until)
     AND (alert_id LIKE 'F%') = :faults
-GROUP BY alert_id HAVING sum(level = 'superseded') = 0
+GROUP BY alert_id HAVING last_row IS NOT max(CASE level WHEN 'superseded' THEN rowid END)
+"""
+_WORST = """
+SELECT body FROM changes WHERE alert_id = a.alert_id
+ORDER BY level != 'response', level != 'warning', rowid LIMIT 1
 """
 # What a person would remember: the id, the reason, the zone, a name or a note.
 _SAYS = """
 EXISTS (SELECT 1 FROM {table} t, json_each(t.body) field WHERE t.alert_id = a.alert_id
     AND field.key IN ('alert_id', 'reason', 'zone', 'by', 'note', 'verb')
-    AND instr(lower(replace(field.value, '_', ' ')), lower(replace(:text, '_', ' '))))
+    AND instr(folded(field.value), :folded))
 """
+
+
+def _folded(text: str) -> str:
+    """SQLite's own `lower` knows only ASCII."""
+    return text.replace("_", " ").casefold()
 
 
 class Summary(NamedTuple):
@@ -48,6 +58,8 @@ class Episode(NamedTuple):
 class History(Record):
     def __init__(self, path: Path) -> None:
         super().__init__(path, write=False)
+        self._db.create_function("tag", 1, tag, deterministic=True)
+        self._db.create_function("folded", 1, _folded, deterministic=True)
 
     def summaries(
         self, span_ns: tuple[int, int], least: Level, text: str, faults: bool, limit: int
@@ -55,17 +67,17 @@ class History(Record):
         """Newest first."""
         says = " OR ".join(_SAYS.format(table=table) for table in ("changes", *self._facts))
         rows = self._db.execute(
-            "SELECT a.alert_id, first_ns, last_ns, last.level,"
-            " (SELECT body FROM changes c WHERE c.alert_id = a.alert_id ORDER BY c.level !="
-            " CASE rank WHEN 2 THEN 'response' WHEN 1 THEN 'warning' ELSE 'advisory' END,"
-            " c.rowid LIMIT 1)"
-            f" FROM ({_ALERTS}) a JOIN changes last ON last.rowid = last_row"
-            f" WHERE rank >= :least AND (:text = '' OR {says}) ORDER BY first_ns DESC LIMIT :limit",
+            f"SELECT a.alert_id, first_ns, last_ns, last.level, ({_WORST})"
+            f" FROM ({_ALERTS}) a JOIN changes last ON last.rowid = last_row WHERE rank >= :least"
+            f" AND (:text = '' OR tag(a.alert_id) = upper(:text) OR {says})"
+            " ORDER BY first_ns DESC LIMIT :limit",
             {
-                **dict(zip(("from", "until"), span_ns, strict=True)),
+                "from": span_ns[0],
+                "until": span_ns[1],
+                "faults": faults,
                 "least": RANK[least],
                 "text": text,
-                "faults": faults,
+                "folded": _folded(text),
                 "limit": limit,
             },
         )

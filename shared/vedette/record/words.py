@@ -1,6 +1,7 @@
 """How times, names and notices are written for people and for other programs."""
 
 import re
+import zlib
 from datetime import UTC, datetime
 
 from vedette.messages.alerts import Notice
@@ -29,6 +30,12 @@ def iso_time(time_ns: int) -> str:
 def one_line(text: str) -> str:
     """A name must not start a mail header, pass for a line of ours, or drive a terminal."""
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def tag(alert_id: str) -> str:
+    """A short name to say over a radio, the same at every node. One pair in 2,400 shares one."""
+    letter, number = divmod(zlib.crc32(alert_id.encode()) % 2400, 100)
+    return f"{'ABCDEFGHJKLMNPQRSTUVWXYZ'[letter]}{number:02}"
 
 
 def event_of(notice: Notice) -> str:

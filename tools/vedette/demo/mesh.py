@@ -131,7 +131,7 @@ async def _direct(mesh: Mesh, story_s: int) -> None:
         mesh.switch_on(story.FAILING)
     elif not powered and story.FAILING in mesh.shells:
         await mesh.switch_off(story.FAILING)
-    if story.PATROL_S[0] <= story_s < story.PATROL_S[1]:
+    if story_s >= story.TAKES_OFF_S:
         node = mesh.site.nodes[0]
         told = Broadcast(
             sensor_id=node.sensors[-1].id, identity=story.PATROL, placed=True, pilot_m=story.PILOT_M

@@ -11,7 +11,7 @@ from vedette.site.twin import TwinSettings
 MAP_FILE = "map.geojson"
 NODES = ("north", "east", "gate", "river", "west")
 FAILING, FAILS_S, RETURNS_S = "west", 68, 100
-PATROL, PILOT_M, PATROL_S = "PATROL", (128.0, -168.0), (7, 75)
+PATROL, PILOT_M, TAKES_OFF_S = "PATROL", (128.0, -168.0), 7
 CAPTIONS = {
     0: "A crow crosses the site. It is tracked, and wakes nobody.",
     8: "The site's own drone takes off. Its broadcast agrees with the sensors, so it is a friend.",

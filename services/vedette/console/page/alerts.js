@@ -85,6 +85,9 @@ function setDetail(detail, alert) {
     return make(kind, { verb, ariaKeyShortcuts: key }, label, make("kbd", { ariaHidden: "true" }, key.toUpperCase()));
   };
   setList(buttons, verbsFor(alert), String, makeButton);
+  // It keeps its place, or the second of two clicks would land on another button.
+  $("[data-verb=ack]", buttons)?.classList.toggle("primary", alert.status !== "acknowledged");
+  $("[data-verb=ack]", buttons)?.toggleAttribute("disabled", alert.status === "acknowledged");
   const stale = alert.unseen && `Not up to date: ${alert.unseen}. `;
   setText(reason, stale + alert.reason + broadcastOf(live.tracks.get(alert.subject)));
   setList(remarks, alert.remarks, (remark) => `${remark.time_s} ${remark.verb}`, ({ time_s, verb, by, note }) =>
@@ -103,12 +106,13 @@ function setCard(card, alert, chosen, waiting) {
   const moving = track ?? (alert.position_m && alert);
   const soon = words.isOpen(alert) && !alert.unseen && !isLost() && (alert.inside || alert.entry_at_s);
   setHead(card, words.toneOf(alert), [
-    words.joined(alert.fault ? "Fault" : words.isOpen(alert) ? alert.level : "Closed", !alert.fault && words.tag(alert.alert_id), waiting && "action waiting"),
+    words.joined(alert.fault ? "Fault" : words.isOpen(alert) ? alert.level : "Closed", !alert.fault && alert.tag, waiting && "action waiting"),
     words.titleOf(alert, track),
     words.statusOf(alert) || (moving && words.whereOf(moving, live.site, alert.zone)),
-    !soon ? words.clock(alert.opened_s) : alert.inside ? "In" : words.length(Math.max(alert.entry_at_s - now_s(), 1)),
+    !soon ? words.clock(alert.opened_s) : alert.inside ? "Inside" : words.length(Math.max(alert.entry_at_s - now_s(), 1)),
   ]);
   $(".when", card).classList.toggle("soon", Boolean(soon));
+  $(".when", card).classList.toggle("word", alert.inside);
   card.classList.toggle("aside", !words.needsAnswer(alert));
   card.classList.toggle("chosen", chosen);
   card.firstChild.ariaExpanded = chosen;

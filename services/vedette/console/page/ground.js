@@ -44,11 +44,11 @@ function drawCoverage(pen, site, works, shown) {
     if (failed.length) layer.fill(reachOf(pen, failed), layer.hatch("fault"), 0.7);
     if (shown) layer.stroke(reach, "cover", 2, 0.4);
     layer.erase(reach);
-    if (shown) layer.fill(reach, "cover", 0.045);
+    if (shown) layer.fill(reach, "cover", 0.035);
     pen.ink.drawImage(layer.canvas, 0, 0, pen.view.width, pen.view.height);
     const west = (sensor) => sensor.position_m[0] - sensor.max_range_m;
     const [farthest] = working.filter((sensor) => sensor.sectors_deg.some(([from, to]) => from <= 270 && 270 <= to)).sort((a, b) => west(a) - west(b));
-    if (shown && farthest) {
+    if (shown && farthest && pen.view.at([west(farthest), 0])[0] > 0) {
       const [x, y] = pen.view.at([west(farthest), farthest.position_m[1]]);
       pen.text(`${KINDS[farthest.kind]} reach`, [x + 7 * pen.unit, y], "accent", { size: 11, align: "left" });
     }

@@ -27,25 +27,27 @@ function ofAlert(alert, alerts) {
     alert,
     tone: alert.level,
     loud: words.isGrave(alert) && words.needsAnswer(alert),
-    level: words.joined(alert.level, words.tag(alert.alert_id), more && `and ${more} more`, words.statusOf(alert)),
+    level: words.joined(alert.level, alert.tag, more && `and ${more} more`, words.statusOf(alert)),
     title: words.titleOf(alert, track),
-    detail: words.joined(advised && !decided && `Advised: ${advised.option}`, alert.unseen && "Last seen", where),
+    detail: words.joined(alert.unseen && (track ? "Not up to date" : "Last place"), where),
+    todo: alert.awaits_approval ? "A response waits for your approval" : advised && !decided && `Advised: ${advised.option}`,
     azimuth_deg: moving ? words.placeOf(moving.position_m, live.site, alert.zone).azimuth_deg : alert.direction?.azimuth_deg,
     countdown: alert.unseen ? null : alert.inside ? ["Inside", "the zone"] : alert.entry_at_s && [words.length(Math.max(left_s, 1)), "to the zone"],
   };
 }
 
 /** An empty sky is only "all clear" if everything that watches it works. */
-function ofQuietSky(alerts) {
+function ofSystem(alerts) {
   const { Nodes, Sensors } = totalsOf(live.health);
   const watching = `${Sensors[0]} of ${Sensors[1]} sensors and ${Nodes[0]} of ${Nodes[1]} nodes are working`;
   const fault = alerts.find((alert) => alert.fault);
   if (!fault && Nodes[0] === Nodes[1] && Sensors[0] === Sensors[1] && Sensors[1]) {
     return { tone: "ok", level: "Watching", title: "All clear", detail: watching };
   }
+  const others = alerts.filter((alert) => words.isOpen(alert) && !alert.fault).length;
   const down = live.health.nodes.find((node) => node.state === "down");
   const title = fault ? words.titleOf(fault) : down ? `Node ${down.node_id} cannot be reached` : "Part of the site may be unwatched";
-  return { alert: fault, tone: "fault", level: words.joined("Fault", "no drone seen", fault && words.statusOf(fault)), title, detail: watching };
+  return { alert: fault, tone: "fault", level: words.joined("Fault", others ? `and ${words.counted(others, "alert")}` : "no drone seen", fault && words.statusOf(fault)), title, detail: watching };
 }
 
 let target = null;
@@ -53,9 +55,11 @@ export const headlineAlert = () => target;
 
 /** `alerts` are in order of urgency. */
 export function drawHeadline(alerts) {
-  const threat = alerts.find((alert) => words.isOpen(alert) && !alert.fault);
+  const first = alerts.find((alert) => words.isOpen(alert) && !alert.fault);
+  // An advisory that has been answered gives way to a fault that has not.
+  const threat = !(alerts[0]?.fault && words.needsAnswer(alerts[0]) && first && !words.isGrave(first)) && first;
   const waiting = { tone: "waiting", title: "Connecting" };
-  const facts = isLost() ? lost() : !live.beat ? waiting : threat ? ofAlert(threat, alerts) : ofQuietSky(alerts);
+  const facts = isLost() ? lost() : !live.beat ? waiting : threat ? ofAlert(threat, alerts) : ofSystem(alerts);
   const located = Number.isFinite(facts.azimuth_deg);
   target = facts.alert ?? null;
   setTone($("#headline"), facts.tone);
@@ -63,6 +67,7 @@ export function drawHeadline(alerts) {
   $("#headline").classList.toggle("located", located);
   setIcon($("#headline-icon"), facts === waiting ? "unknown" : facts.tone);
   for (const part of ["level", "title", "detail"]) setText($(`#headline-${part}`), facts[part] ?? "");
+  say($("#headline-todo"), facts.todo);
   show($("#bearing"), located);
   if (located) {
     $("#needle").setAttribute("transform", `rotate(${Math.round(facts.azimuth_deg)})`);

@@ -44,10 +44,10 @@ function drawActivity(quarters, graveOnly) {
   setText($("#activity-note"), ($("#activity").ariaLabel = note));
 }
 
-function setIncident(card, { alert_id, from_s, until_s, level, reason, actions }, fault) {
+function setIncident(card, { tag, from_s, until_s, level, reason, actions }, fault) {
   const mark = actions.findLast(({ verb }) => ["hostile", "friendly", "false_alarm"].includes(verb)) ?? actions[0];
   setHead(card, fault ? "fault" : level, [
-    words.joined(fault ? "Fault" : level, !fault && words.tag(alert_id), `${words.day(from_s)}, ${words.clock(from_s)}`),
+    words.joined(fault ? "Fault" : level, !fault && tag, `${words.day(from_s)}, ${words.clock(from_s)}`),
     words.firstSentence(reason),
     mark ? `${words.DONE[mark.verb]} by ${mark.by}` : "Nobody answered",
     until_s === null ? "Open" : words.length(until_s - from_s),

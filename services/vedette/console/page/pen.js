@@ -124,7 +124,11 @@ export class Pen {
     this.font(13, 700);
     const width = Math.max(this.ink.measureText(first).width, this.ink.measureText(second).width * 0.86) + 12 * unit;
     const [height, gap] = [35 * unit, 21 * unit];
-    const corners = [[gap, -height / 2], [-gap - width, -height / 2], [-width / 2, -gap - height], [-width / 2, gap]];
+    const [before, above, near] = [-gap - width, -gap - height, gap / 3];
+    const corners = [
+      ...[[gap, -height / 2], [before, -height / 2], [-width / 2, above], [-width / 2, gap]],
+      ...[gap - near, before + near].flatMap((right) => [[right, above + near], [right, gap - near]]),
+    ];
     const boxes = corners.map(([right, down]) => [x + right, y + down, x + right + width, y + down + height]);
     const isFree = ([a, b, c, d]) =>
       a > 0 && b > 0 && c < view.width && d < view.height && !this.taken.some(([e, f, g, h]) => a < g && e < c && b < h && f < d);

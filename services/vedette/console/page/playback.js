@@ -77,7 +77,7 @@ function drawStory() {
     }),
     ...incident.actions.map(({ time_s, verb, by, note }) => ({ time_s, tone: "track", symbol: "user", title: `${words.DONE[verb]} by ${by}`, text: note })),
   ].sort((one, other) => one.time_s - other.time_s);
-  setText($("#incident h2"), words.joined(fault ? "Fault" : `Incident ${words.tag(alert_ids[0])}`, words.day(events[0].time_s)));
+  setText($("#incident h2"), words.joined(fault ? "Fault" : `Incident ${incident.tag}`, words.day(events[0].time_s)));
   const untracked = !fault && !Object.keys(incident.tracks).length && "The record has no track of this time.";
   setText($("#incident > .quiet"), words.joined(alert_ids[0], ...caveats, untracked));
   for (const button of $$("#incident [data-verb]")) show(button, !fault || button.dataset.verb === "note");
@@ -132,7 +132,7 @@ $("#speed").onclick = () => {
   speed = SPEEDS[(SPEEDS.indexOf(speed) + 1) % SPEEDS.length];
   setPlaying(Boolean(timer));
 };
-for (const button of $$("#incident [data-verb]")) button.onclick = () => act({ alert_id: incident.alert_ids[0] }, button.dataset.verb);
+for (const button of $$("#incident [data-verb]")) button.onclick = () => act({ alert_id: incident.alert_ids[0], tag: incident.tag }, button.dataset.verb);
 addEventListener("acted", () => incident && openIncident(incident.alert_ids[0]));
 
 $("#evidence").onclick = async ({ currentTarget: button }) => {

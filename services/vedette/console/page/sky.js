@@ -5,6 +5,7 @@ import * as words from "./words.js";
 
 const AHEAD_S = 5;
 const MAX_LABELS = 24;
+const FEW = 4; // tracks, each of which gets its label even where it covers something
 const CROWD = 40; // tracks, over which trails are short
 const SIGMAS = 2.45; // an ellipse that holds 95%
 const ORDER = ["response", "warning", "advisory", "friend", "aircraft", "bird", "track"];
@@ -27,7 +28,7 @@ function marksOf({ picture, alerts, chosen }) {
 function nameOf(alert, track) {
   const marked = { hostile: "Hostile", friendly: "Friendly", false_alarm: "False alarm" }[alert.verdict];
   const kind = track.class === "unknown" ? "Possible drone" : words.capital(track.class ?? "");
-  return words.joined(words.tag(alert.alert_id), marked ?? (track.track_id ? kind : "Last seen"));
+  return words.joined(alert.tag, marked ?? (track.track_id ? kind : "Last seen"));
 }
 
 function drawBearings(pen, { site, picture, alerts, chosen }, marks) {
@@ -35,13 +36,13 @@ function drawBearings(pen, { site, picture, alerts, chosen }, marks) {
   const told = alerts.filter((alert) => words.isOpen(alert) && sensors.has(alert.direction?.sensor_id));
   for (const [{ sensor_id, azimuth_deg }, alert] of [...picture.bearings.map((b) => [b]), ...told.map((a) => [a.direction, a])]) {
     const { position_m, max_range_m } = sensors.get(sensor_id);
-    const [tone, reach_m] = [alert ? "advisory" : "neutral", max_range_m];
+    const tone = alert ? "advisory" : "neutral";
     const along = (m) => [position_m[0] + m * Math.sin((azimuth_deg * Math.PI) / 180), position_m[1] + m * Math.cos((azimuth_deg * Math.PI) / 180)];
-    const near_m = Math.min(reach_m, (150 * pen.unit) / pen.view.perMetre);
-    const path = azimuth_deg === null ? pen.circle(position_m, near_m / 3) : pen.line([position_m, along(reach_m)]);
+    const near_m = Math.min(max_range_m, (150 * pen.unit) / pen.view.perMetre);
+    const path = azimuth_deg === null ? pen.circle(position_m, near_m / 3) : pen.line([position_m, along(max_range_m)]);
     pen.stroke(path, tone, alert ? 2 : 1, alert ? 0.9 : 0.5, [10, 6]);
     const at = pen.view.at(azimuth_deg === null ? position_m : along(near_m));
-    if (alert) pen.label([`${words.tag(alert.alert_id)} · ${azimuth_deg === null ? "Sensed nearby" : "Bearing only"}`, "distance unknown"], at, tone);
+    if (alert) pen.label([`${alert.tag} · ${azimuth_deg === null ? "Sensed nearby" : "Bearing only"}`, "distance unknown"], at, tone);
   }
   // Which sensors say so, for the alert in hand.
   const mark = chosen && marks.find((each) => each.alert === chosen && !each.gone);
@@ -61,13 +62,14 @@ function ellipse(pen, { position_m, covariance_m2: [ee, en, nn] }, path) {
   path.ellipse(x, y, major, Math.max(minor, 1), turn, 0, 2 * Math.PI);
 }
 
-function arrow(pen, { position_m, velocity_mps }, path) {
+function arrow(pen, { position_m, velocity_mps }, path, reserve) {
   if (Math.hypot(velocity_mps[0], velocity_mps[1]) < 1.5) return;
   const [x, y] = pen.view.at(position_m);
   const turn = Math.atan2(-velocity_mps[1], velocity_mps[0]);
   const reach = Math.max(Math.hypot(velocity_mps[0], velocity_mps[1]) * AHEAD_S * pen.view.perMetre, 26 * pen.unit);
   const [tipX, tipY] = [x + reach * Math.cos(turn), y + reach * Math.sin(turn)];
   const barb = (side) => [tipX - 8 * pen.unit * Math.cos(turn + side), tipY - 8 * pen.unit * Math.sin(turn + side)];
+  if (reserve) for (const share of [0.6, 1]) pen.reserve([x + share * (tipX - x), y + share * (tipY - y)], 10);
   path.moveTo(x, y);
   path.lineTo(tipX, tipY);
   path.moveTo(...barb(0.5));
@@ -84,7 +86,7 @@ function drawMotion(pen, marks, trails) {
       if (marks.length <= CROWD || rank < 0) pen.line(places_m.slice(0, -11), old);
       pen.line(places_m.slice(-12), recent);
       ellipse(pen, track, blur);
-      arrow(pen, track, heading);
+      arrow(pen, track, heading, marks.length <= CROWD);
     }
     const thin = marks.length > CROWD;
     pen.stroke(old, tone, 2, 0.3);
@@ -121,6 +123,7 @@ export function drawSky(pen, scene) {
     if (levels.length) pen.stroke(outlineOf(pen, zone), TONES[levels.includes("response") ? "response" : "warning"], 3.2);
   }
   for (const mark of marks.slice(0, MAX_LABELS * 4)) pen.reserve(mark.at, 24);
+  for (const { position_m } of scene.site.nodes.slice(0, MAX_LABELS)) if (position_m) pen.reserve(pen.view.at(position_m), 40);
   drawMotion(pen, marks, scene.trails);
   drawBearings(pen, scene, marks);
   for (const { symbol, at, gone, rank, alert, track } of [...marks].reverse()) {
@@ -131,7 +134,7 @@ export function drawSky(pen, scene) {
   pen.ink.globalAlpha = 1;
   for (const { track, name, tone, at, off, rank } of marks.slice(0, marks.length > CROWD ? MAX_LABELS / 4 : MAX_LABELS)) {
     const far = off && `off the map, ${words.metres(Math.hypot(track.position_m[0], track.position_m[1]))}`;
-    if (name !== "Unconfirmed broadcast") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0);
+    if (name !== "Unconfirmed broadcast") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0 || marks.length <= FEW);
   }
   drawPilots(pen, scene.picture.pilots, marks);
   return marks;

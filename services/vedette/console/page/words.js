@@ -35,13 +35,6 @@ export function length(seconds) {
   return whole < 172800 ? `${Math.round(whole / 3600)} h` : `${Math.round(whole / 86400)} days`;
 }
 
-/** A short name to say over a radio. It comes from the id, so it is the same at every node. */
-export function tag(id) {
-  let sum = 0;
-  for (const letter of id.replace(/^A-/, "")) sum = (sum * 131 + letter.charCodeAt(0)) % 2399;
-  return "ABCDEFGHJKLMNPQRSTUVWXYZ"[sum % 24] + String(Math.floor(sum / 24)).padStart(2, "0");
-}
-
 export const isOpen = (alert) => alert.level in RANK;
 export const isGrave = (alert) => RANK[alert.level] > 0;
 export const needsAnswer = (alert) => alert.status === "open" && isOpen(alert);
@@ -77,7 +70,8 @@ export function titleOf(alert, track) {
     return `Possible drone ${azimuth_deg === null ? "near" : `${point(azimuth_deg)} of`} ${sensor_id}`;
   }
   if (!isOpen(alert)) return alert.verdict === "friendly" ? "Friendly flight" : "False alarm";
-  const what = alert.verdict === "hostile" ? "Hostile drone" : track?.class === "drone" ? "Drone" : "Possible drone";
+  const what = alert.verdict === "hostile" ? "Hostile drone" : (track ? track.class === "drone" : alert.reason.startsWith("A drone")) ? "Drone" : "Possible drone";
+  if (!track && alert.unseen) return `${what} no longer seen${alert.zone && ` near ${alert.zone}`}`;
   if (!alert.zone) return `${what} in the area`;
   return `${what} ${alert.inside ? "inside" : alert.entry_at_s ? "heading for" : "near"} ${alert.zone}`;
 }
@@ -102,7 +96,8 @@ export function whereOf(moving, site, zoneName) {
   const { azimuth_deg, range_m } = placeOf(moving.position_m, site, zoneName);
   const speed_mps = Math.hypot(moving.velocity_mps[0], moving.velocity_mps[1]);
   const place = range_m < 15 ? "Over the centre" : `${metres(range_m)} ${point(azimuth_deg)} of centre`;
-  return joined(place, heightOf(moving), speed_mps < 1.5 ? "hovering" : `${Math.round(speed_mps)} m/s`);
+  const parts = [place, heightOf(moving), speed_mps < 1.5 ? "hovering" : `${Math.round(speed_mps)} m/s`];
+  return joined(...parts.map((part) => part.replaceAll(" ", "\u00a0")));
 }
 
 export function statusOf(alert) {
@@ -116,5 +111,6 @@ export function kindOf(track) {
   const { kind, name } = track.explained ?? {};
   if (kind === "friend") return ["friend", name || "Friendly flight"];
   if (kind === "bird" || kind === "aircraft") return [kind, joined(capital(kind), track.name)];
-  return ["track", kind === "grouped" ? "Unconfirmed broadcast" : "Track"];
+  if (kind === "grouped") return ["track", "Unconfirmed broadcast"];
+  return ["track", track.identity ?? ((track.class ?? "unknown") !== "unknown" ? `Possible ${track.class}` : "Track")];
 }

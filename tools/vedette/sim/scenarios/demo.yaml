@@ -30,12 +30,11 @@ targets:
     identity: PATROL
     from_m: [20, -165, 30]
     start_s: 7
-    end_s: 75
     path: {kind: loiter, speed_mps: 6}
   - id: intruder
     from_m: [340, 230, 70]
     start_s: 14
-    end_s: 66
+    end_s: 62
     path:
       - {kind: zigzag, speed_mps: 11, weave_deg: 12, for_s: 22}
       - {kind: waypoints, speed_mps: 16, waypoints_m: [[15, 5, 40]]}
