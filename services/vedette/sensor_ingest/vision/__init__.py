@@ -1,0 +1,1 @@
+"""Finds drones, birds and aircraft in visible and thermal pictures."""

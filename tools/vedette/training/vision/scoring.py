@@ -1,0 +1,53 @@
+"""Scores a detector's drones against labelled boxes."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from vedette.arrays import Array, Ints
+
+HIT_PX = 8.0
+
+
+def outside_px(points: Array, boxes: Array) -> Array:
+    """[point, box]: how far outside the box, and 0 within it."""
+    beyond = np.abs(points[:, None] - boxes[:, :2]) - boxes[:, 2:] / 2
+    return np.asarray(np.linalg.norm(np.maximum(beyond, 0), axis=2))
+
+
+@dataclass(frozen=True)
+class Tally:
+    hits: int = 0
+    said: int = 0
+    marked: int = 0
+
+    @classmethod
+    def of(cls, points: Array, boxes: Array) -> Self:
+        """One frame. A hit is a centre within HIT_PX of a box, and each box has one at most."""
+        near = outside_px(points, boxes) <= HIT_PX
+        hits = near[linear_sum_assignment(near, maximize=True)].sum()
+        return cls(int(hits), len(points), len(boxes))
+
+    def __add__(self, other: Self) -> Self:
+        sums = self.hits + other.hits, self.said + other.said, self.marked + other.marked
+        return type(self)(*sums)
+
+    @property
+    def precision(self) -> float:
+        return self.hits / self.said if self.said else np.nan
+
+    @property
+    def recall(self) -> float:
+        return self.hits / self.marked if self.marked else np.nan
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.hits / (self.said + self.marked) if self.said + self.marked else np.nan
+
+
+def accuracy(logits: NDArray[Any], labels: Ints) -> float:
+    """In percent."""
+    return float(100 * np.mean(logits.argmax(axis=1) == labels))
