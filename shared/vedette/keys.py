@@ -1,4 +1,4 @@
-"""The nodes' CURVE keys, in the `keys` folder beside the site file.
+"""The nodes' and scouts' CURVE keys, in the `keys` folder beside the site file.
 
 A node needs its own `NODE.secret` and its neighbours' `NODE.public`. Each file is one line: the
 format's name, then the key in ZeroMQ's Z85 text. `NODE.revoked` has such a line for each public key
@@ -25,6 +25,11 @@ _LINE = re.compile(
 
 def key_path(site_dir: Path, node_id: str, kind: str) -> Path:
     return site_dir / "keys" / f"{node_id}.{kind}"
+
+
+def scout_key_name(scout_id: str) -> str:
+    """Stands where a node's id does, in everything here."""
+    return f"scout.{scout_id}"
 
 
 def write_keys(site_dir: Path, node_ids: Iterable[str]) -> None:

@@ -1,1 +1,1 @@
-"""What scouts, nodes and commands share of the risk map: the grid, sightings, packets, routes."""
+"""What scouts, nodes and commands share: reports, their packets, the scout's client, and routes."""

@@ -44,4 +44,4 @@ def patrols_kml(patrols: Sequence[Patrol], frame: Frame) -> str:
         corners = (f"{lon:.8f},{lat:.8f}" for lon, lat in _lon_lat(patrol, frame))
         SubElement(line, "coordinates").text = " ".join(corners)
     indent(root)
-    return tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'

@@ -13,7 +13,7 @@ from vedette.yamlfile import Problem, entries, suggestion
 
 MAX_CELLS = 4_000_000
 MAX_SCOUTS = 1000
-MAX_FOOTPRINT_M = 5000
+MAX_FOOTPRINT_M, MAX_FOOTPRINT_CELLS = 5000, 100
 
 Point = tuple[Metres, Metres]
 Prior = Annotated[float, Field(gt=0, lt=1)]

@@ -26,38 +26,47 @@ def command() -> None:
 @command.command("list")
 @_site_argument
 def list_keys(site_path: Path) -> None:
-    """Show each node's key, and whether its secret is on this host."""
+    """Show each node's and scout's key, and whether its secret is on this host."""
     site, folder = load_site(site_path), site_path.parent
-    width = max(len(node.id) for node in site.nodes)
-    for node in site.nodes:
+    names = [*site.neighbours, *(keys.scout_key_name(scout.id) for scout in site.scouts)]
+    retired = {node.id for node in site.nodes if node.retired}
+    for name in names:
         words = ["no key"]
-        if keys.key_path(folder, node.id, "public").exists():
-            words = [keys.fingerprint(keys.read_public(folder, node.id))]
-            words += ["revoked"] * keys.is_revoked(folder, node.id)
-        words += ["retired"] * node.retired
-        words += ["secret is here"] * keys.key_path(folder, node.id, "secret").exists()
-        click.echo(f"{node.id:{width}}  {', '.join(words)}")
+        if keys.key_path(folder, name, "public").exists():
+            words = [keys.fingerprint(keys.read_public(folder, name))]
+            words += ["revoked"] * keys.is_revoked(folder, name)
+        words += ["retired"] * (name in retired)
+        words += ["secret is here"] * keys.key_path(folder, name, "secret").exists()
+        click.echo(f"{name:{max(map(len, names))}}  {', '.join(words)}")
 
 
 def _for_a_node(action: Callable[[Path, str], str]) -> None:
-    @command.command(action.__name__, help=action.__doc__)
+    @command.command(action.__name__, help=f"{action.__doc__} NODE may be a scout.")
     @_site_argument
     @click.argument("node_id", metavar="NODE")
     def run(site_path: Path, node_id: str) -> None:
-        site = load_site(site_path)
-        if node_id not in site.neighbours:
-            hint = suggestion(node_id, site.neighbours) or "; add it at the end of `nodes` first"
+        site, folder = load_site(site_path), site_path.parent
+        holders = _holders(site)
+        name = node_id if node_id in holders else keys.scout_key_name(node_id)
+        if name not in holders:
+            known = [*site.neighbours, *(scout.id for scout in site.scouts)]
+            hint = suggestion(node_id, known) or "; add it at the end of `nodes` first"
             raise InputError(f"{site_path}: no node is called {node_id!r}{hint}")
-        done = action(site_path.parent, node_id)
-        public_key = keys.read_public(site_path.parent, node_id)
-        click.echo(f"{done} {keys.fingerprint(public_key)}.")
-        click.echo(_next_step(site, site_path.parent, node_id))
+        done = action(folder, name)
+        click.echo(f"{done} {keys.fingerprint(keys.read_public(folder, name))}.")
+        paths = [keys.key_path(folder, name, kind) for kind in ("public", "revoked")]
+        files = " and ".join(str(path) for path in paths if path.exists())
+        click.echo(f"Copy {files} to the hosts of: {', '.join(holders[name]) or 'no node yet'}.")
 
 
-def _next_step(site: Site, folder: Path, node_id: str) -> str:
-    paths = [keys.key_path(folder, node_id, kind) for kind in ("public", "revoked")]
-    files = " and ".join(str(path) for path in paths if path.exists())
-    return f"Copy {files} to the hosts of: {', '.join(site.neighbours[node_id]) or 'no node yet'}."
+def _holders(site: Site) -> dict[str, list[str]]:
+    """For each key, who needs its public half."""
+    gateways = [gateway.node for gateway in site.risk_map.gateways] if site.risk_map else []
+    scouts = [scout.id for scout in site.scouts]
+    return dict.fromkeys(map(keys.scout_key_name, scouts), gateways) | {
+        node_id: [*near, *scouts * (node_id in gateways)]
+        for node_id, near in site.neighbours.items()
+    }
 
 
 @_for_a_node

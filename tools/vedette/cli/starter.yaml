@@ -15,6 +15,21 @@ zones:
   # - {name: yard, polygon_m: [[0, 0], [300, 0], [300, 200]], ceiling_m: 150}
   # - {file: zones.kml}             # KML, KMZ or GeoJSON, beside this file
 
+# What a person could do about a drone. vedette ranks these, and starts none of them.
+twin:
+  options:
+    - {name: call security, delay_s: 20, success: 0.8, cost: 0.05}
+    - {name: clear the yard, delay_s: 8, needs: [lead], success: 0.95, cost: 0.3}  # lead: before entry
+    - {name: hold departures, delay_s: 5, success: 0.9, cost: 0.7}
+
+# A heat map of the region, fed by the sensors above and by scouts; see docs/risk.md.
+# risk_map:
+#   extent_m: [-1000, -1000, 1000, 1000]                # west, south, east, north
+#   cell_m: 50
+#   gateways: [{node: north, address: 127.0.0.1:7405}]  # where scouts report, by UDP
+# scouts:                                               # then run `vedette init` again, for keys
+#   - {id: uav1, p_detect: 0.9, p_correct: 0.95, p_false: 0.01, footprint_m: 60}
+
 # After adding a node, run `vedette init` on this folder again to make its keys.
 nodes:
   - id: north
