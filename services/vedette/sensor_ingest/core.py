@@ -7,6 +7,7 @@ import numpy as np
 
 from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS, Message
+from vedette.messages.broadcasts import Heard
 from vedette.messages.sensing import (
     Conditions,
     Observations,
@@ -49,7 +50,7 @@ class Ingest(Core):
         if not isinstance(message, Readings):
             if isinstance(message, SourceHealth):
                 self._health[message.sensor] = message
-            return ()
+            return (message,) if isinstance(message, Heard) else ()
         published: list[Message] = []
         if message.conditions is not None:
             self._note(message.conditions)
@@ -59,7 +60,7 @@ class Ingest(Core):
             for sensor in sensors:
                 self._scanned_ns[sensor] = now_ns
             if not self._corrected.isdisjoint(sensors):
-                rows = self._correct(rows, sensors)
+                rows = self._correct(rows, sensors, message.from_north)
             self.counts["observations"] += len(sensors)
             published.append(Observations(rows=rows, identities=message.identities))
         return published
@@ -86,12 +87,12 @@ class Ingest(Core):
             load=told.load,
         )
 
-    def _correct(self, given: Records, sensors: list[int]) -> Records:
+    def _correct(self, given: Records, sensors: list[int], from_north: bool) -> Records:
         rows = np.frombuffer(bytearray(given.tobytes()), given.dtype)  # quicker than `copy`
         time_ns, azimuth, elevation = rows["time_ns"], rows["azimuth_deg"], rows["elevation_deg"]
         for row, sensor in enumerate(sensors):
             time_ns[row] = time_ns.item(row) + self._offsets_ns[sensor]
-            if mounting := self._mountings.get(sensor):
+            if not from_north and (mounting := self._mountings.get(sensor)):
                 azimuth[row], elevation[row] = mounting.turn(azimuth.item(row), elevation.item(row))
         return rows
 

@@ -10,8 +10,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from math import isnan, nan
-from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +29,7 @@ from vedette.messages.twin import SensorTask
 from vedette.runtime.edge import Place
 from vedette.sensor_ingest.pacing import Pacer
 from vedette.site.sensor import Sensor
-from vedette.tables.rules import LIMITS, NEEDS, shortened
+from vedette.tables.rules import LIMITS, NEEDS, clock_offsets_ns, shortened
 
 MAX_SCAN_ROWS = 4096
 MAX_WAITING = 256  # messages on their way from a source's threads to the loop
@@ -56,8 +55,12 @@ class Seen(NamedTuple):
     identity: str = ""
 
 
-_CHECKED = [(at, *LIMITS[name]) for at, name in enumerate(Seen._fields) if name in LIMITS]
-_PAIRS = [attrgetter(*pair) for pair in NEEDS if pair[0] in Seen._fields]
+# Each number's place and limits, and the place of the one that it needs, or else its own.
+_CHECKS = [
+    (at, *(LIMITS[name] if at else (-1e6, 1e6)), Seen._fields.index(dict(NEEDS).get(name, name)))
+    for at, name in enumerate(Seen._fields)
+    if name in LIMITS
+]
 _CLASS_INDEX = {name: index for index, name in enumerate(CLASSES)}
 
 
@@ -70,10 +73,12 @@ class Outlet:
         self.place, self.sensor = place, sensor
         self.index = place.site.sensor_index[sensor.id]
         self.now_ns = place.now_ns
+        self.offset_ns = int(clock_offsets_ns(place.site)[self.index])  # ingest adds it to times
         # The node's newest picture. The edge replaces it whole, so a thread may read it.
         self.tracks: Tracks | None = None
         self.pacer = Pacer(sensor)
         self.scanned_ns: int | None = None
+        self.trusted_ns = 0  # before then, a scan does not end a failure
         self._load_due_ns = 0
         self._feed, self._counts = feed, counts
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
@@ -93,23 +98,29 @@ class Outlet:
 
     def scan(self, time_ns: int, seen: Iterable[Seen] = ()) -> None:
         """One whole scan, at the sensor's own Unix time. An empty one says that it looked."""
-        rows, identities = list[tuple[float, ...]](), []
-        for thing in seen:
-            thing = thing._replace(azimuth_deg=thing.azimuth_deg % 360 % 360)
-            if len(rows) == MAX_SCAN_ROWS or not _possible(thing):
-                self.count("rows_rejected")
-                continue
-            if identity := shortened(thing.identity):
-                identities.append((len(rows), identity))
-            label = _CLASS_INDEX.get(thing.label, -1)
-            confidence = thing.confidence if label >= 0 else nan
-            rows.append(
-                (time_ns, *thing[:7], nan, thing.sigma_deg, confidence, self.index, -1, label)
-            )
-        packed = np.array(rows or [(time_ns, *[nan] * 10, self.index, -1, -1)], OBSERVATION)
+        self.scans([(time_ns, seen)])
+
+    def scans(self, scans: Iterable[tuple[int, Iterable[Seen]]], from_north: bool = False) -> None:
+        """Several, oldest first. `from_north` keeps the sensor's mounting from being applied."""
+        rows, identities, index = list[tuple[float, ...]](), [], self.index
+        for time_ns, seen in scans:
+            first = len(rows)
+            for thing in seen:
+                if len(rows) - first == MAX_SCAN_ROWS or not _possible(thing):
+                    self.count("rows_rejected")
+                    continue
+                if thing.identity and (identity := shortened(thing.identity)):
+                    identities.append((len(rows), identity))
+                label = _CLASS_INDEX.get(thing.label, -1)
+                measures = thing[0] % 360 % 360, *thing[1:7], nan, thing.sigma_deg
+                confidence = thing.confidence if label >= 0 else nan
+                rows.append((time_ns, *measures, confidence, index, -1, label))
+            if len(rows) == first:
+                rows.append((time_ns, *[nan] * 10, index, -1, -1))
+        packed = np.array(rows, OBSERVATION)
         self.scanned_ns = self.now_ns()
-        self.send(Readings(rows=packed, identities=tuple(identities)))
-        if self._failure:
+        self.send(Readings(rows=packed, identities=tuple(identities), from_north=from_north))
+        if self._failure and self.scanned_ns >= self.trusted_ns:
             self.failed("")
 
     def conditions(
@@ -135,7 +146,7 @@ class Outlet:
             self._tell_health()
 
     def failed(self, problem: str) -> None:
-        """It cannot be read. A source just raises; the next scan ends the failure."""
+        """It cannot be read. A source just raises; steady scans end the failure."""
         if problem != self._failure:
             self._failure = problem
             self._tell_health()
@@ -170,6 +181,8 @@ class Outlet:
 class Source:
     """Made once, on a worker thread, so it may load a model. An `InputError` stops the service."""
 
+    watched = True  # or else it judges its own silence
+
     def __init__(self, outlet: Outlet) -> None:
         self.outlet, self.sensor, self.place = outlet, outlet.sensor, outlet.place
 
@@ -182,9 +195,9 @@ class Source:
         raise NotImplementedError
 
 
-def _possible(thing: Seen) -> bool:
-    if any(thing[at] < low or thing[at] > high for at, low, high in _CHECKED):  # type: ignore[operator]
-        return False
-    return not any(
-        isnan(partner) and not isnan(own) for own, partner in (pair(thing) for pair in _PAIRS)
-    )
+def _possible(thing: Any) -> bool:
+    for at, low, high, partner in _CHECKS:
+        value = thing[at]
+        if value == value and not (low <= value <= high and thing[partner] == thing[partner]):
+            return False
+    return True

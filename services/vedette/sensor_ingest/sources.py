@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import ssl
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 
@@ -16,7 +17,18 @@ DEVICES = {
     "acoustic": "vedette.sensor_ingest.sound.source:Microphones",
     "camera": "vedette.sensor_ingest.vision.source:Camera",
 }
-FEEDS: dict[str, str] = {}
+FEEDS = {
+    "sapient": "sapient:Sapient",
+    "remote-id": "remote_id:RemoteId",
+    "aircraft-json": "adsb:AircraftJson",
+    "sbs": "adsb:Sbs",
+    "asterix": "asterix:Asterix",
+    "kraken": "kraken:Kraken",
+    "odas": "odas:Odas",
+    "presence": "presence:Presence",
+    "mavlink": "mavlink:Mavlink",
+    "gpsd": "gpsd:Gpsd",
+}
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 5.0
 GRACE_S = 3.0  # a source that is back within this time raises no alert
 STEADY_S = 30.0  # after a run this long, the pause is the first again
@@ -37,7 +49,7 @@ def _source_class(sensor: Sensor) -> type[Source]:
         if sensor.feed is None:
             kind = resolve_name(DEVICES[sensor.kind])
         elif sensor.feed.format in FEEDS:
-            kind = resolve_name(FEEDS[sensor.feed.format])
+            kind = resolve_name(f"{__package__}.feeds.{FEEDS[sensor.feed.format]}")
         else:
             kind = entry_points(group=ENTRY_POINTS)[sensor.feed.format].load()
     except ImportError as error:
@@ -52,6 +64,7 @@ async def keep_running(source: Source) -> None:
     down_s: float | None = None
     while True:
         began_s, scanned_ns = loop.time(), outlet.scanned_ns
+        outlet.trusted_ns = outlet.now_ns() + round(GRACE_S * SECOND_NS)
         problem, surprise = await _attempt(source)
         now_s = loop.time()
         if now_s - began_s > STEADY_S:
@@ -75,6 +88,8 @@ async def _attempt(source: Source) -> tuple[str, Exception | None]:
     limit_s = source.place.site.alerts.silence_s(source.sensor.rate_hz)
     began_ns, work = outlet.now_ns(), asyncio.create_task(source.run())
     try:
+        if not source.watched:
+            await asyncio.wait([work])
         while not work.done():
             quiet_s = (outlet.now_ns() - max(outlet.scanned_ns or 0, began_ns)) / SECOND_NS
             if quiet_s >= limit_s:
@@ -83,6 +98,8 @@ async def _attempt(source: Source) -> tuple[str, Exception | None]:
         work.result()
     except (SourceError, InputError) as error:
         return str(error), None
+    except ssl.SSLError:
+        return "its TLS certificate is not trusted, or it does not speak TLS", None
     except OSError as error:  # a library's own words may quote an address with a password in it
         known = error.errno is not None and error.errno > 0
         return os.strerror(error.errno or 0).lower() if known else type(error).__name__, None

@@ -68,6 +68,7 @@ class Readings(Message):
     rows: Annotated[Records, Rows(OBSERVATION, MAX_OBSERVATIONS)]
     identities: tuple[tuple[int, str], ...] = ()
     conditions: Annotated[Records, Rows(CONDITION, MAX_OBSERVATIONS)] | None = None
+    from_north: bool = False  # these bearings are already the site's, so no mounting turns them
 
 
 class Conditions(Shared):

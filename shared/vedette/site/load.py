@@ -8,7 +8,9 @@ import yaml
 from pydantic import ValidationError
 
 from vedette.errors import InputError
+from vedette.site.feeds import ENTRY_POINTS, FORMATS, usual_format
 from vedette.site.model import Origin, Site
+from vedette.site.risk import check_scouts
 from vedette.site.zone import Zone
 from vedette.yamlfile import Location, Problem, entries, load_model, suggestion
 
@@ -56,6 +58,8 @@ def dump_site(site: Site) -> str:
 def _read_zones(entry: Zone, path: Path, origin: Origin) -> list[Zone]:
     from vedette.zones.files import read_zone_file
 
+    if entry.geoid_separation_m is None:
+        entry = entry.model_copy(update={"geoid_separation_m": origin.geoid_separation_m})
     return read_zone_file(entry, path, origin.frame)
 
 
@@ -143,4 +147,24 @@ def _linked(data: dict[str, Any]) -> Iterator[Problem]:
             frontier = {other for near in frontier for other in links[near]} - reached
 
 
-SITE_CHECKS = (_unique, _placed, _linked, _senders)
+def _fed(data: dict[str, Any]) -> Iterator[Problem]:
+    origin = data.get("origin")
+    levelled = isinstance(origin, dict) and origin.get("geoid_separation_m") is not None
+    for location, sensor in _sensors(data):
+        if not isinstance(given := sensor.get("feed"), dict) or not _word(given.get("format")):
+            continue
+        name, location = usual_format(str(given["format"])), (*location, "feed", "format")
+        if name not in FORMATS:
+            from importlib.metadata import entry_points
+
+            if name not in (known := [*FORMATS, *entry_points(group=ENTRY_POINTS).names]):
+                hint = suggestion(name, known) or f"; the formats are {', '.join(known)}"
+                yield location, f"no format is called {name[:60]!r}{hint}"
+        elif str(sensor.get("kind")).lower() not in FORMATS[name].kinds:
+            yield location, f"{name} is for a sensor of kind {' or '.join(FORMATS[name].kinds)}"
+        elif name == "mavlink" and not levelled:
+            text = "gives heights above sea level, so `origin` needs geoid_separation_m"
+            yield location, f"{name} {text}: sea level's height above the ellipsoid"
+
+
+SITE_CHECKS = (_unique, _placed, _linked, _senders, _fed, check_scouts)

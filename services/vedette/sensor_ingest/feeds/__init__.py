@@ -1,0 +1,1 @@
+"""Adapters for equipment that makes its own detections. Each is imported only if it is used."""
