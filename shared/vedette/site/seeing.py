@@ -65,3 +65,13 @@ class Seeing(Section):
         if len(self.distortion) > (most := 4 if self.lens == "fisheye" else 8):
             raise ValueError(f"distortion takes at most {most} numbers for a {self.lens} lens")
         return self
+
+    def obstacle(self, fov_deg: float | None, baseline_m: float | None) -> str:
+        """Why a camera with these keys cannot have its pictures read, if it cannot."""
+        if fov_deg is None:
+            return "give fov_deg, the width of its view, to turn pixels into bearings"
+        if self.lens == "pinhole" and fov_deg > 160:
+            return f"fov_deg {fov_deg:g} is too wide for a pinhole; set seeing's lens to fisheye"
+        if self.stereo and baseline_m is None:
+            return "stereo needs baseline_m, the distance between the two lenses"
+        return ""

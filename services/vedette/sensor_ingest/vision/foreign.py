@@ -105,8 +105,8 @@ class ForeignFinder:
         if all(three) and three[0][0].size == 4 * three[1][0].size == 4 * three[2][0].size:
             columns = three[0][0].reshape(-1, 4), three[1][0].ravel(), three[2][0].ravel()
             return self._by_corners(np.column_stack(columns).astype(float))
-        table = np.nan_to_num(table[0] if table.ndim == 3 and len(table) == 1 else table)
-        if table.ndim == 2 and table.shape[1] >= 1:
+        if table.ndim == 3 and len(table) == 1:
+            table = np.nan_to_num(table[0])
             whole = table.shape[1] == 6 and not (table[:, 5] % 1).any()
             if whole and (table[:, 2:4] >= table[:, :2]).all():
                 return self._by_corners(table)

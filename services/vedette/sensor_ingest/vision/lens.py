@@ -11,12 +11,8 @@ _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-6)
 
 
 def check_lens(sensor: Sensor) -> None:
-    if sensor.fov_deg is None:
-        raise InputError("give fov_deg, the width of its view, to turn pixels into bearings")
-    if sensor.seeing.lens == "pinhole" and sensor.fov_deg > 160:
-        raise InputError(f"fov_deg {sensor.fov_deg:g} is too wide for a pinhole; set lens: fisheye")
-    if sensor.seeing.stereo and sensor.baseline_m is None:
-        raise InputError("stereo needs baseline_m, the distance between the two lenses")
+    if obstacle := sensor.seeing.obstacle(sensor.fov_deg, sensor.baseline_m):
+        raise InputError(obstacle)
     Lens(sensor, 640, 360)
 
 
