@@ -31,6 +31,11 @@ services:
       read_only: true
       bind: {create_host_path: false}
     - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/files
+      target: /site/files
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
       source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/keys
       target: /site/keys
       read_only: true
@@ -48,7 +53,7 @@ services:
     tmpfs: ['/tmp:size=16m']
     cap_drop: [ALL]
     security_opt: ['no-new-privileges:true']
-    mem_limit: 512m
+    mem_limit: 2048m
     pids_limit: 256
     logging:
       driver: json-file
@@ -67,6 +72,16 @@ services:
     - type: bind
       source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/site.yaml
       target: /site/site.yaml
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/files
+      target: /site/files
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/sensors
+      target: /site/sensors
       read_only: true
       bind: {create_host_path: false}
     - data:/data
@@ -103,6 +118,11 @@ services:
       target: /site/site.yaml
       read_only: true
       bind: {create_host_path: false}
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/files
+      target: /site/files
+      read_only: true
+      bind: {create_host_path: false}
     - data:/data
     build:
       context: .
@@ -135,6 +155,11 @@ services:
     - type: bind
       source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/site.yaml
       target: /site/site.yaml
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/files
+      target: /site/files
       read_only: true
       bind: {create_host_path: false}
     - data:/data
@@ -172,6 +197,11 @@ services:
       read_only: true
       bind: {create_host_path: false}
     - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/files
+      target: /site/files
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
       source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/secrets
       target: /site/secrets
       read_only: true
@@ -181,6 +211,89 @@ services:
       context: .
       target: service
       args: {SERVICE: alert-broker}
+  console:
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/console:${VEDETTE_TAG:-0.1.0}
+    network_mode: host
+    restart: unless-stopped
+    read_only: true
+    tmpfs: ['/tmp:size=16m']
+    cap_drop: [ALL]
+    security_opt: ['no-new-privileges:true']
+    mem_limit: 512m
+    pids_limit: 256
+    logging:
+      driver: json-file
+      options: {max-size: 10m, max-file: '3'}
+    command: [vedette, service, console, /site/site.yaml, '${VEDETTE_NODE:-simulated}', --data, '/data/${VEDETTE_NODE:-simulated}',
+      --port, '7505']
+    user: 10001:10001
+    environment: {VEDETTE_PORT: '7505'}
+    healthcheck:
+      test: [CMD, vedette-ready]
+      interval: 10s
+      timeout: 3s
+      start_period: 30s
+    stop_grace_period: 3s
+    volumes:
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/site.yaml
+      target: /site/site.yaml
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/files
+      target: /site/files
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/console
+      target: /site/console
+      read_only: true
+      bind: {create_host_path: false}
+    - data:/data
+    build:
+      context: .
+      target: service
+      args: {SERVICE: console}
+  risk-map-aggregator:
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/risk-map-aggregator:${VEDETTE_TAG:-0.1.0}
+    network_mode: host
+    restart: unless-stopped
+    read_only: true
+    tmpfs: ['/tmp:size=16m']
+    cap_drop: [ALL]
+    security_opt: ['no-new-privileges:true']
+    mem_limit: 512m
+    pids_limit: 256
+    logging:
+      driver: json-file
+      options: {max-size: 10m, max-file: '3'}
+    command: [vedette, service, risk-map-aggregator, /site/site.yaml, '${VEDETTE_NODE:-simulated}', --data,
+      '/data/${VEDETTE_NODE:-simulated}', --port, '7506']
+    user: 10001:10001
+    environment: {VEDETTE_PORT: '7506'}
+    healthcheck:
+      test: [CMD, vedette-ready]
+      interval: 10s
+      timeout: 3s
+      start_period: 30s
+    stop_grace_period: 3s
+    volumes:
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/site.yaml
+      target: /site/site.yaml
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/files
+      target: /site/files
+      read_only: true
+      bind: {create_host_path: false}
+    - data:/data
+    build:
+      context: .
+      target: service
+      args: {SERVICE: risk-map-aggregator}
   simulator:
     image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.1.0}
     network_mode: host

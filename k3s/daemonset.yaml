@@ -96,7 +96,7 @@ spec:
           failureThreshold: 3
         resources:
           requests: {cpu: 100m, memory: 128Mi}
-          limits: {memory: 512Mi}
+          limits: {memory: 2048Mi}
         securityContext:
           readOnlyRootFilesystem: true
           allowPrivilegeEscalation: false
@@ -104,6 +104,7 @@ spec:
             drop: [ALL]
         volumeMounts:
         - {name: site, mountPath: /site/site.yaml, subPath: site.yaml, readOnly: true}
+        - {name: sensors, mountPath: /site/sensors, readOnly: true}
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
       - name: estimator
@@ -215,13 +216,90 @@ spec:
         - {name: secrets, mountPath: /site/secrets, readOnly: true}
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
+      - name: console
+        image: localhost/vedette/console:0.1.0
+        imagePullPolicy: IfNotPresent
+        command: [vedette, service, console, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
+          --port, '7505']
+        env:
+        - name: VEDETTE_NODE
+          valueFrom:
+            fieldRef: {fieldPath: spec.nodeName}
+        startupProbe:
+          httpGet: {host: 127.0.0.1, port: 7505, path: /ready}
+          periodSeconds: 1
+          timeoutSeconds: 3
+          failureThreshold: 60
+        readinessProbe:
+          httpGet: {host: 127.0.0.1, port: 7505, path: /ready}
+          periodSeconds: 5
+          timeoutSeconds: 3
+          failureThreshold: 2
+        livenessProbe:
+          httpGet: {host: 127.0.0.1, port: 7505, path: /health}
+          periodSeconds: 5
+          timeoutSeconds: 3
+          failureThreshold: 3
+        resources:
+          requests: {cpu: 100m, memory: 128Mi}
+          limits: {memory: 512Mi}
+        securityContext:
+          readOnlyRootFilesystem: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop: [ALL]
+        volumeMounts:
+        - {name: site, mountPath: /site/site.yaml, subPath: site.yaml, readOnly: true}
+        - {name: console, mountPath: /site/console, readOnly: true}
+        - {name: data, mountPath: /data}
+        - {name: tmp, mountPath: /tmp}
+      - name: risk-map-aggregator
+        image: localhost/vedette/risk-map-aggregator:0.1.0
+        imagePullPolicy: IfNotPresent
+        command: [vedette, service, risk-map-aggregator, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
+          --port, '7506']
+        env:
+        - name: VEDETTE_NODE
+          valueFrom:
+            fieldRef: {fieldPath: spec.nodeName}
+        startupProbe:
+          httpGet: {host: 127.0.0.1, port: 7506, path: /ready}
+          periodSeconds: 1
+          timeoutSeconds: 3
+          failureThreshold: 60
+        readinessProbe:
+          httpGet: {host: 127.0.0.1, port: 7506, path: /ready}
+          periodSeconds: 5
+          timeoutSeconds: 3
+          failureThreshold: 2
+        livenessProbe:
+          httpGet: {host: 127.0.0.1, port: 7506, path: /health}
+          periodSeconds: 5
+          timeoutSeconds: 3
+          failureThreshold: 3
+        resources:
+          requests: {cpu: 100m, memory: 128Mi}
+          limits: {memory: 512Mi}
+        securityContext:
+          readOnlyRootFilesystem: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop: [ALL]
+        volumeMounts:
+        - {name: site, mountPath: /site/site.yaml, subPath: site.yaml, readOnly: true}
+        - {name: data, mountPath: /data}
+        - {name: tmp, mountPath: /tmp}
       volumes:
       - name: site
         configMap: {name: vedette-site}
       - name: keys
-        secret: {secretName: vedette-keys, defaultMode: 288}
+        secret: {secretName: vedette-keys, defaultMode: 288, optional: false}
       - name: secrets
-        secret: {secretName: vedette-secrets, defaultMode: 288}
+        secret: {secretName: vedette-secrets, defaultMode: 288, optional: true}
+      - name: sensors
+        secret: {secretName: vedette-sensors, defaultMode: 288, optional: true}
+      - name: console
+        secret: {secretName: vedette-console, defaultMode: 288, optional: true}
       - name: data
         hostPath: {path: /var/lib/vedette, type: Directory}
       - name: tmp

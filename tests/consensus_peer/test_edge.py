@@ -17,7 +17,7 @@ from vedette.errors import InputError
 from vedette.keys import read_public, read_secret, write_keys
 from vedette.messages.mesh import MeshView
 from vedette.services import PEER
-from vedette.site.mesh import split_address
+from vedette.site.addresses import split_address
 from vedette.wire import WireError
 
 PARTS = {PEER: (Peer, PeerEdge), "speaker": (Speaker, None), "listener": (Listener, None)}

@@ -14,8 +14,8 @@ from vedette.cli.keys import command
 from vedette.consensus_peer import frames
 from vedette.keys import read_public, read_secret
 from vedette.services import PEER
+from vedette.site.addresses import split_address
 from vedette.site.load import dump_site
-from vedette.site.mesh import split_address
 
 
 def keys(folder, *arguments):

@@ -11,8 +11,8 @@ from tests.deploy.rig import VEDETTE, composed, kustomized, run, write_site
 from vedette.cli.deploy import command
 from vedette.consensus_peer.access import read_access
 from vedette.errors import InputError
-from vedette.keys import revoke_key
-from vedette.services import ESTIMATOR, INGEST, PEER, SERVICES
+from vedette.keys import revoke_key, scout_key_name, write_keys
+from vedette.services import ESTIMATOR, INGEST, PEER, RISK, SERVICES
 from vedette.site.load import load_site
 
 FIELD = {"north": "192.0.2.1:7400", "East_2": "192.0.2.2:7400", "west": "192.0.2.3:7400"}
@@ -162,3 +162,55 @@ def test_a_missing_secret_or_key_is_named(site_path):
     (site_path.parent / "keys/west.secret").unlink()
     with pytest.raises(InputError, match=r"west\.secret: this key is missing"):
         deploy(site_path)
+
+
+def test_what_sensors_scouts_and_the_console_need_goes_to_them_alone(tmp_path):
+    path = write_site(tmp_path / "site", FIELD)
+    site, at = yaml.safe_load(path.read_text()), {"position_m": [0, 0, 3]}
+    camera = {"kind": "camera", "fov_deg": 40, **at}
+    site["nodes"][0]["sensors"] = [
+        {"id": "ip", "device": {"env": "GUARD_MAIL"}, "seeing": {"model": "own.onnx"}, **camera},
+        {"id": "usb", "device": "/dev/video2", **camera},
+        {
+            "id": "rid",
+            "kind": "position",
+            "feed": {"format": "remote-id", "serial": "/dev/ttyACM0"},
+            **at,
+        },
+        {
+            "id": "adsb",
+            "kind": "position",
+            "feed": {"format": "aircraft-json", "file": "/run/readsb/aircraft.json"},
+            **at,
+        },
+    ]
+    site["console"] = {"tls": {"cert_file": "cert.pem", "key_file": "key.pem"}}
+    site["risk_map"] = {
+        "extent_m": [0, 0, 500, 500],
+        "gateways": [{"node": "west", "address": "192.0.2.3:7600"}],
+    }
+    site["scouts"] = [{"id": "uav1"}]
+    path.write_text(yaml.safe_dump(site))
+    write_keys(path.parent, [scout_key_name("uav1")])
+    for name in ("own.onnx", "cert.pem", "key.pem"):
+        path.with_name(name).write_text(f"inside {name}")
+    out = deploy(path)
+
+    north = load_site((folder := out / "nodes/north") / "site.yaml")
+    assert (folder / north.sensors[0].seeing.model).read_text() == "inside own.onnx"
+    assert (folder / north.console.tls.key_file).read_text() == "inside key.pem"
+    assert holders(out, "hunter2") == ["north"]
+    assert holders(out, (path.parent / "keys/scout.uav1.secret").read_text()) == []
+    assert (out / "nodes/west/keys/scout.uav1.public").exists()
+
+    def readers(node, target):
+        services = composed(out / "nodes" / node).items()
+        return {n for n, s in services if any(m["target"] == target for m in s["volumes"])}
+
+    assert readers("north", "/site/sensors") == readers("north", "/run/readsb") == {INGEST}
+    assert (readers("north", "/site/keys"), readers("west", "/site/keys")) == ({PEER}, {PEER, RISK})
+    devices = {device["source"] for device in composed(folder)[INGEST]["devices"]}
+    assert devices == {"/dev/video2", "/dev/ttyACM0"}
+    pod = kustomized(out / "k3s")["DaemonSet", "vedette-north"]["spec"]["template"]["spec"]
+    paths = {volume["hostPath"]["path"] for volume in pod["volumes"] if "hostPath" in volume}
+    assert paths == {*devices, "/run/readsb", "/opt/vedette/files", "/var/lib/vedette"}

@@ -21,8 +21,8 @@ from vedette.runtime.scheduling import schedule
 from vedette.runtime.shell import Parts, Shell
 from vedette.runtime.watch import follow_clock, follow_site
 from vedette.services import ESTIMATOR, INGEST, PEER, SERVICES
+from vedette.site.addresses import split_address
 from vedette.site.load import load_site
-from vedette.site.mesh import split_address
 from vedette.site.model import Site
 from vedette.track_file import TrackFile
 from vedette.yamlfile import suggestion

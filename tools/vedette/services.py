@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from vedette.runtime.edge import Edge
 
 INGEST, ESTIMATOR, PEER = "sensor-ingest", "estimator", "consensus-peer"
+RISK = "risk-map-aggregator"
 
 
 class Service(NamedTuple):
@@ -32,4 +33,8 @@ SERVICES = {
         "vedette.alert_broker.core:Broker", "vedette.alert_broker.edge:BrokerEdge"
     ),
     "console": Service("vedette.console.core:Console", "vedette.console.edge:ConsoleEdge"),
+    RISK: Service(
+        "vedette.risk_map_aggregator.core:Aggregator",
+        "vedette.risk_map_aggregator.edge:AggregatorEdge",
+    ),
 }

@@ -15,6 +15,10 @@ scrape_configs:
     labels: {node: simulated, service: threat-assessor}
   - targets: ['127.0.0.1:7504']
     labels: {node: simulated, service: alert-broker}
+  - targets: ['127.0.0.1:7505']
+    labels: {node: simulated, service: console}
+  - targets: ['127.0.0.1:7506']
+    labels: {node: simulated, service: risk-map-aggregator}
 - job_name: vedette-demo
   honor_labels: true
   static_configs:

@@ -7,7 +7,7 @@ import zmq
 
 from vedette.errors import InputError
 from vedette.keys import is_revoked, read_public, read_secret
-from vedette.site.mesh import split_address
+from vedette.site.addresses import split_address
 from vedette.site.model import Site
 
 

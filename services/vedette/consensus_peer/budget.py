@@ -12,8 +12,10 @@ from enum import IntEnum
 from vedette.consensus_peer.frames import HEADER_BYTES, PIECE_BYTES, Data, Traffic
 from vedette.messages.base import SECOND_NS
 from vedette.messages.fusion import Contribution, RoundStep
+from vedette.messages.risk import Evidence, EvidenceQuery, EvidenceReply
 
 _BULK_PARTS = 4  # a message of more is bulk
+_RISK = (Evidence, EvidenceQuery, EvidenceReply)
 _FILL = 0.9  # so that the queue empties now and then
 _SPARE_NS = 60_000_000  # copies only fill the queue up to this
 _SLACK_NS = 50_000_000  # a sensor's unused turn lasts this long
@@ -42,7 +44,7 @@ def flow_of(data: Data) -> Hashable | None:
 
 
 def rank_of(data: Data, traffic: Traffic) -> Rank:
-    if data.part and data.part.total > _BULK_PARTS:
+    if isinstance(data.message, _RISK) or (data.part and data.part.total > _BULK_PARTS):
         return Rank.BULK
     if traffic == "durable":
         return Rank.DURABLE

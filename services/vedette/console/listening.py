@@ -7,8 +7,9 @@ import ssl
 from pathlib import Path
 
 from vedette.errors import InputError
+from vedette.site.addresses import split_address
 from vedette.site.console import FIRST_PORT, Tls, is_loopback
-from vedette.site.mesh import Node, split_address
+from vedette.site.mesh import Node
 from vedette.site.model import Site
 
 

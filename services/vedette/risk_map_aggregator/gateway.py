@@ -13,7 +13,7 @@ from vedette.messages.base import SECOND_NS, Message
 from vedette.risk_map_aggregator.local import Judged, Reported
 from vedette.runtime.edge import Place
 from vedette.scouting.packets import Channel, sender_of
-from vedette.site.mesh import split_address
+from vedette.site.addresses import split_address
 from vedette.site.risk import source_code
 from vedette.wire import WireError
 

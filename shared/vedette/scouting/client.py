@@ -16,8 +16,8 @@ from vedette.keys import is_revoked, read_public, read_secret, scout_key_name
 from vedette.scouting.courier import Courier
 from vedette.scouting.packets import Channel
 from vedette.scouting.spool import Spool
+from vedette.site.addresses import split_address
 from vedette.site.load import load_site
-from vedette.site.mesh import split_address
 from vedette.tables.sightings import read_rows
 from vedette.yamlfile import suggestion
 

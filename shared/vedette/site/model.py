@@ -47,8 +47,8 @@ class Site(Section):
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     console: ConsoleSettings = Field(default_factory=ConsoleSettings)
     twin: TwinSettings = Field(default_factory=TwinSettings)
-    risk_map: RiskMap | None = Field(None, description="Checked, but not yet used.")
-    scouts: tuple[Scout, ...] = Field((), description="Checked, but not yet used.")
+    risk_map: RiskMap | None = Field(None, description="The heat map; without it there is none.")
+    scouts: tuple[Scout, ...] = Field((), description="Those who report sightings.")
 
     @field_validator("nodes")
     @classmethod

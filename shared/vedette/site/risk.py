@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from vedette.site.addresses import Address
 from vedette.site.base import Id, Metres, Section
-from vedette.site.mesh import Address
 from vedette.yamlfile import Problem, entries, suggestion
 
 MAX_CELLS = 4_000_000

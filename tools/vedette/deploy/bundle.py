@@ -1,27 +1,25 @@
 """Turns a site into a folder for each node, holding only that node's secrets, and a k3s overlay."""
 
 import json
-import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import yaml
 
 from vedette.consensus_peer.access import read_access
-from vedette.deploy import compose, containers, k3s, monitoring
-from vedette.deploy.containers import Document, Images, to_yaml
+from vedette.deploy import belongings, compose, containers, k3s, monitoring
+from vedette.deploy.containers import Images, to_yaml
 from vedette.deploy.monitoring import Target
 from vedette.errors import InputError
-from vedette.keys import key_path
+from vedette.keys import key_path, read_secret, scout_key_name
 from vedette.services import SERVICES
+from vedette.site.addresses import split_address
 from vedette.site.load import dump_site
-from vedette.site.mesh import split_address
 from vedette.site.model import Site
 
 MANIFEST = "vedette-deploy.json"
 _LOOPBACK = "127.0.0.1"
-_SECRET_KEYS = {"webhook": ("url", "secret", "ca_file"), "mqtt": ("password", "ca_file")}
 
 
 def make(
@@ -31,21 +29,22 @@ def make(
     active = [node for node in site.nodes if not node.retired]
     keys = {node.id: _keys(site, node.id, site_dir) for node in active}
     settings = yaml.safe_load(dump_site(site))
-    secrets = list(_take_secrets(settings, site_dir))
+    gathered = list(belongings.gather(settings, site_dir))
     site_file, slots = to_yaml(settings).encode(), _slots(site)
     files = {".gitignore": b"*\n"}
     for node in active:
         own = {"site.yaml": site_file, **keys[node.id]}
-        own |= {name: value for name, value, nodes in secrets if not nodes or node.id in nodes}
-        wanted = extras.get(node.id, frozenset())
-        overlay = k3s.for_node(node.id, own, wanted)
+        own |= {name: value for name, value, nodes in gathered if not nodes or node.id in nodes}
+        wanted = extras.get(node.id, frozenset()) | belongings.host_paths(node, site_dir)
+        gateway = _is_gateway(site, node.id)
+        overlay = k3s.for_node(node.id, own, wanted, gateway)
         watching = monitoring.files({monitoring.JOB: _targets(site, node.id, slots)})
         own |= {f"monitoring/{name}": text.encode() for name, text in watching.items()}
         digest = containers.digest(b"".join(own.values()))
-        composed = compose.for_node(node, slots[node.id], images, wanted, digest)
+        composed = compose.for_node(node, slots[node.id], images, wanted, digest, gateway)
         own["compose.yaml"] = to_yaml(composed).encode()
         own["kustomization.yaml"] = to_yaml(overlay).encode()
-        own |= {f"{part}/.keep": b"" for part in containers.READER}
+        own |= {f"{part}/.keep": b"" for part in (*containers.READER, containers.FILES)}
         files |= {f"nodes/{node.id}/{name}": content for name, content in own.items()}
     for folder, made in (("k3s", k3s.for_site(keys)), ("k3s/base", k3s.base(images))):
         files |= {f"{folder}/{name}": to_yaml(each).encode() for name, each in made.items()}
@@ -78,44 +77,24 @@ def write(files: Mapping[str, bytes], out_dir: Path) -> None:
         # Prometheus and Grafana read theirs as users of their own, whatever the umask.
         for folder in path.relative_to(out_dir).parents[:-1]:
             (out_dir / folder).chmod(0o755)
-        if path.suffix != ".secret":
+        if path.suffix != ".secret" and path.parent.name != "console":
             path.chmod(0o755 if path.suffix == ".sh" else 0o644)
 
 
+def _is_gateway(site: Site, node_id: str) -> bool:
+    return site.risk_map is not None and any(g.node == node_id for g in site.risk_map.gateways)
+
+
 def _keys(site: Site, node_id: str, site_dir: Path) -> dict[str, bytes]:
-    if read_access(site, node_id, site_dir) is None:
+    others = [other for other in site.neighbours[node_id] if not site.node(other).retired]
+    if _is_gateway(site, node_id):
+        others += [scout_key_name(scout.id) for scout in site.scouts]
+        read_secret(site_dir, node_id)  # to name it, if it is missing
+    if read_access(site, node_id, site_dir) is None and not _is_gateway(site, node_id):
         return {}
     paths = [key_path(site_dir, node_id, "secret")]
-    for other in site.neighbours[node_id]:
-        if not site.node(other).retired:
-            paths += [key_path(site_dir, other, kind) for kind in ("public", "revoked")]
+    paths += [key_path(site_dir, other, kind) for other in others for kind in ("public", "revoked")]
     return {f"keys/{path.name}": path.read_bytes() for path in paths if path.exists()}
-
-
-def _take_secrets(settings: Document, site_dir: Path) -> Iterator[tuple[str, bytes, list[str]]]:
-    """Points the outputs at files in `secrets`; gives each one's name, content and nodes."""
-    for output in settings.get("alerts", {}).get("outputs", ()):
-        places = [(output, "apprise")]
-        places += [(output.get(k) or {}, key) for k, keys in _SECRET_KEYS.items() for key in keys]
-        for section, key in places:
-            given, name = section.get(key), f"secrets/{output['name']}.{key}.secret"
-            if isinstance(given, dict):
-                section[key] = {"file": name}
-            elif given and key == "ca_file":
-                section[key], given = name, {"file": given}
-            else:
-                continue
-            if given.get("file"):
-                where, value = given["file"], (site_dir / given["file"]).read_bytes()
-            else:
-                where, value = (
-                    f"the variable {given['env']}",
-                    os.getenvb(given["env"].encode(), b""),
-                )
-            if not value.strip():
-                cause = f"{where} should hold its secret, and has nothing"
-                raise InputError(f"{site_dir}: alerts: output {output['name']}: {cause}")
-            yield name, value, output.get("nodes", [])
 
 
 def _host(site: Site, node_id: str) -> str:

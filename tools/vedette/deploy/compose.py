@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from vedette.deploy import containers
-from vedette.deploy.containers import DEVICES, NVIDIA, SITE_FILE, USER, Document, Images
+from vedette.deploy.containers import FILES, NVIDIA, SITE_FILE, USER, Document, Images
 from vedette.deploy.monitoring import PROMETHEUS
-from vedette.services import ESTIMATOR, INGEST, SERVICES
+from vedette.services import ESTIMATOR, INGEST, RISK, SERVICES
 from vedette.site.mesh import Node
 
 SIMULATED = "simulated"
@@ -13,7 +13,12 @@ _VOLUMES = ("data", "prometheus", "grafana")
 
 
 def for_node(
-    node: Node, slot: int, images: Images, extras: frozenset[str], settings_digest: str
+    node: Node,
+    slot: int,
+    images: Images,
+    extras: frozenset[str],
+    settings_digest: str,
+    gateway: bool,
 ) -> Document:
     services = _node(node.id, ".", slot, images) | _monitoring("./monitoring")
     for service in services.values():
@@ -24,7 +29,10 @@ def for_node(
             services[name]["ulimits"] = {"rtprio": node.fifo_priority}
     added = devices(extras)
     services[INGEST]["environment"] |= added.pop("environment", {})
+    services[INGEST]["volumes"] += added.pop("volumes", [])
     services[INGEST] |= added
+    if gateway:
+        services[RISK]["volumes"].append(_bind("./keys", "/site/keys"))
     name = f"vedette-{containers.slug(node.id)}"
     return {"name": name, "services": services, "volumes": {name: {} for name in _VOLUMES}}
 
@@ -47,10 +55,13 @@ def for_checkout(demo_ports: dict[str, int]) -> Document:
 def devices(extras: frozenset[str]) -> Document:
     """What sensor-ingest needs to reach them."""
     settings: Document = {}
-    if paths := [device.path for name, device in DEVICES.items() if name in extras]:
-        settings["devices"] = [f"{path}:{path}" for path in paths]
-    if extras:
-        settings["group_add"] = [str(group) for group in containers.groups(extras)]
+    for path, _, group in containers.devices(extras).values():
+        if group:
+            settings.setdefault("devices", []).append(f"{path}:{path}")
+        else:
+            settings.setdefault("volumes", []).append(_bind(path, path))
+    if groups := containers.groups(extras):
+        settings["group_add"] = [str(group) for group in groups]
     if NVIDIA in extras:
         settings |= {"runtime": "nvidia", "environment": containers.NVIDIA_ENVIRONMENT}
     return settings
@@ -96,7 +107,8 @@ def _node(node: str, folder: str, slot: int, images: Images) -> dict[str, Docume
     services = {}
     for name in SERVICES:
         secrets = [part for part, reader in containers.READER.items() if reader == name]
-        mounts = [_bind(f"{folder}/{part}", f"/site/{part}") for part in ("site.yaml", *secrets)]
+        parts = ("site.yaml", FILES, *secrets)
+        mounts = [_bind(f"{folder}/{part}", f"/site/{part}") for part in parts]
         services[name] = {
             **_container(images.of(name), containers.memory_mb(name)),
             **_served(name, node, containers.metrics_port(name, slot)),

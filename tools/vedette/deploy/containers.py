@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import yaml
 
-from vedette.services import ESTIMATOR, PEER, SERVICES
+from vedette.services import ESTIMATOR, INGEST, PEER, SERVICES
 
 Document: TypeAlias = dict[str, Any]
 
@@ -19,20 +19,22 @@ STOP_S = 3
 TMP_MB = 16
 
 # The one service that may read each folder of secrets.
-READER = {"keys": PEER, "secrets": "alert-broker"}
-_MEMORY_MB = {ESTIMATOR: 1024}
+READER = {"keys": PEER, "secrets": "alert-broker", "sensors": INGEST, "console": "console"}
+FILES = "files"  # models, a map, a policy: no secret, and too large for Kubernetes to hold
+_MEMORY_MB = {ESTIMATOR: 1024, INGEST: 2048}  # a camera's frames and models take room
 
 
 class Device(NamedTuple):
     path: str
     kind: str  # as a Kubernetes hostPath names it
-    group: int  # as Debian and Jetson Linux number it
+    group: int | None  # as Debian and Jetson Linux number it; None for a folder that is only read
 
 
 DEVICES = {
     "microphone": Device("/dev/snd", "Directory", 29),
     "camera": Device("/dev/video0", "CharDevice", 44),
 }
+_SERIAL_GROUP = 20
 NVIDIA = "nvidia"
 NVIDIA_ENVIRONMENT = {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "all"}
 NVIDIA_GROUP = 44
@@ -63,8 +65,22 @@ def command(service: str | None, node: str, port: int) -> list[str]:
     return ["vedette", *what, SITE_FILE, node, "--data", f"/data/{node}", "--port", str(port)]
 
 
+def devices(extras: frozenset[str]) -> dict[str, Device]:
+    """By a name for its volume. An extra is one of `EXTRAS`, or a path on the host."""
+    found = {name: device for name, device in DEVICES.items() if name in extras}
+    for path in sorted(extras - {*EXTRAS, *(device.path for device in found.values())}):
+        if path.startswith("/dev/"):
+            group = DEVICES["camera"].group if path.startswith("/dev/v") else _SERIAL_GROUP
+            device = Device(path, "CharDevice", group)
+        else:
+            device = Device(path, "Directory", None)
+        found[f"host-{digest(path.encode())}"] = device
+    return found
+
+
 def groups(extras: frozenset[str]) -> list[int]:
-    return sorted({DEVICES[name].group if name in DEVICES else NVIDIA_GROUP for name in extras})
+    needed = {device.group for device in devices(extras).values() if device.group}
+    return sorted(needed | {NVIDIA_GROUP} if NVIDIA in extras else needed)
 
 
 def slug(node_id: str) -> str:

@@ -8,11 +8,12 @@ the pacing, which Kubernetes does only within one DaemonSet.
 from collections.abc import Collection, Iterable
 
 from vedette.deploy import containers
-from vedette.deploy.containers import DEVICES, NVIDIA, SITE_FILE, USER, Document, Images
-from vedette.services import INGEST, SERVICES
+from vedette.deploy.containers import FILES, NVIDIA, SITE_FILE, USER, Document, Images
+from vedette.services import INGEST, RISK, SERVICES
 
 LABEL = "vedette/node"
 DATA_DIR = "/var/lib/vedette"
+FILES_DIR = "/opt/vedette/files"
 _KUSTOMIZATION = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
 _DAEMON_SET = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "vedette"}}
 _APP = {"app.kubernetes.io/name": "vedette"}
@@ -39,10 +40,7 @@ def base(images: Images) -> dict[str, Document]:
         "containers": [_container(name, images) for name in SERVICES],
         "volumes": [
             {"name": "site", "configMap": {"name": "vedette-site"}},
-            *(
-                {"name": part, "secret": {"secretName": f"vedette-{part}", "defaultMode": 0o440}}
-                for part in containers.READER
-            ),
+            *map(_secret_volume, containers.READER),
             {"name": "data", "hostPath": {"path": DATA_DIR, "type": "Directory"}},
             {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "64Mi"}},
         ],
@@ -60,6 +58,11 @@ def base(images: Images) -> dict[str, Document]:
     }
 
 
+def _secret_volume(part: str) -> Document:
+    secret = {"secretName": f"vedette-{part}", "defaultMode": 0o440, "optional": part != "keys"}
+    return {"name": part, "secret": secret}
+
+
 def for_site(node_ids: Iterable[str]) -> dict[str, Document]:
     resources = ["namespace.yaml", *(f"../nodes/{node_id}" for node_id in node_ids)]
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "vedette"}}
@@ -69,13 +72,21 @@ def for_site(node_ids: Iterable[str]) -> dict[str, Document]:
     }
 
 
-def for_node(node_id: str, files: Collection[str], extras: frozenset[str]) -> Document:
+def for_node(
+    node_id: str, files: Collection[str], extras: frozenset[str], gateway: bool
+) -> Document:
     """`files` are those of the node's folder. A change to one renames its Secret or ConfigMap."""
     name = containers.slug(node_id)
     node = [{"name": "VEDETTE_NODE", "value": node_id, "valueFrom": None}]
     own = {service: {"name": service, "env": node} for service in SERVICES}
     pod: Document = {"nodeSelector": {LABEL: name}, "containers": list(own.values())}
     _add_extras(pod, own[INGEST], extras)
+    if gateway:
+        _mount(own[RISK], "keys", "/site/keys")
+    if any(name.startswith(f"{FILES}/") for name in files):
+        _add_host_path(pod, FILES, FILES_DIR, "Directory")
+        for container in own.values():
+            _mount(container, FILES, f"/site/{FILES}")
     spec = {
         "updateStrategy": {"type": "OnDelete", "rollingUpdate": None},
         "template": {"spec": pod},
@@ -94,17 +105,23 @@ def for_node(node_id: str, files: Collection[str], extras: frozenset[str]) -> Do
     }
 
 
+def _add_host_path(pod: Document, name: str, path: str, kind: str) -> None:
+    pod.setdefault("volumes", []).append({"name": name, "hostPath": {"path": path, "type": kind}})
+
+
+def _mount(container: Document, name: str, path: str, *, read_only: bool = True) -> None:
+    mount = {"name": name, "mountPath": path, "readOnly": read_only}
+    container.setdefault("volumeMounts", []).append(mount)
+
+
 def _add_extras(pod: Document, ingest: Document, extras: frozenset[str]) -> None:
-    if extras:
-        pod["securityContext"] = {"supplementalGroups": containers.groups(extras)}
-    if paths := {name: device.path for name, device in DEVICES.items() if name in extras}:
-        pod["volumes"] = [
-            {"name": name, "hostPath": {"path": path, "type": DEVICES[name].kind}}
-            for name, path in paths.items()
-        ]
-        ingest["volumeMounts"] = [{"name": name, "mountPath": path} for name, path in paths.items()]
-        # Without a device plugin, Kubernetes has no narrower way to open a device.
-        ingest["securityContext"] = {"privileged": True, "allowPrivilegeEscalation": True}
+    if groups := containers.groups(extras):
+        pod["securityContext"] = {"supplementalGroups": groups}
+    for name, (path, kind, group) in containers.devices(extras).items():
+        _add_host_path(pod, name, path, kind)
+        _mount(ingest, name, path, read_only=not group)
+        if group:  # without a device plugin, Kubernetes has no narrower way to open a device
+            ingest["securityContext"] = {"privileged": True, "allowPrivilegeEscalation": True}
     if NVIDIA in extras:
         pod["runtimeClassName"] = "nvidia"
         added = [{"name": k, "value": v} for k, v in containers.NVIDIA_ENVIRONMENT.items()]

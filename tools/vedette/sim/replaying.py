@@ -18,7 +18,7 @@ from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import Tracks
 from vedette.runtime.core import Core
 from vedette.sensor_ingest.stream import deliveries, span_ns
-from vedette.services import ESTIMATOR, PEER, SERVICES
+from vedette.services import ESTIMATOR, PEER, RISK, SERVICES
 from vedette.sim.faults import Faults
 from vedette.sim.runner import Runner
 from vedette.site.load import load_site
@@ -33,6 +33,9 @@ from vedette.yamlfile import Location, Problem, load_model, suggestion
 Fusion = Literal["relay", "rounds", "intersection", "central"]
 
 SUMMARY_VERSION = 1
+REPLAYED = tuple(
+    name for name in SERVICES if name not in (RISK, "console")
+)  # these add to no table
 _INTERSECTION = "vedette.sim.intersection:IntersectionEstimator"
 _CENTRAL_BATCH_NS = STEP_NS // 2
 _WARM_UP_NS = SECOND_NS  # the mesh is up before the first observation, as it would be on a site
@@ -90,7 +93,7 @@ def replay(
     loss: float | None = None,
     seed: int = 0,
     faults: Faults | Path | str | None = None,
-    services: Collection[str] = tuple(SERVICES),
+    services: Collection[str] = REPLAYED,
     cores: Mapping[str, type[Core]] | None = None,
     until_ns: int | None = None,
     watch: Callable[[Runner], object] | None = None,
