@@ -45,10 +45,10 @@ def speeds() -> Iterator[Measure]:
     torch.set_num_threads(threads)
 
 
-@torch.inference_mode()
 def _cpu_s(model: Any, given: Any) -> float:
     began_s = time.process_time()
-    model(given)
+    with torch.inference_mode():
+        model(given)
     return time.process_time() - began_s
 
 

@@ -33,7 +33,8 @@ class Trail:
     velocity: Array = field(default_factory=lambda: np.zeros(2))
 
     def expected(self, time_s: float) -> Array:
-        return self.box + np.append(self.velocity * min(time_s - self.placed_s, 0.3), (0, 0))
+        moved = self.velocity * min(time_s - self.placed_s, 0.3)
+        return np.concatenate([self.box[:2] + moved, self.box[2:]])
 
     def place(self, time_s: float, box: Array) -> None:
         gap_s = max(time_s - self.placed_s, 1e-3)

@@ -32,7 +32,7 @@ def pose(rng: Generator, step: float, turn_deg: float = 12) -> Array:
 
 def scenery(rng: Generator, shots: Sequence[Shot], step: float, side_px: int) -> Picture | None:
     """A piece of some other picture with nothing flying in it."""
-    shot = shots[rng.integers(len(shots))]
+    shot = shots[int(rng.integers(len(shots)))]
     x, y = rng.random(2) * shot.picture.shape[1::-1]
     clear = np.abs(shot.boxes[:, :2] - (x, y)) - shot.boxes[:, 2:] / 2
     if (clear.max(axis=1) < 0.8 * step * side_px).any():

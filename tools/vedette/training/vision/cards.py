@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,9 +37,10 @@ def write_cards(
     folder, tests = recipe.run.out_dir, [item for item in items if item.split == "test"]
     whole = _whole_path(tests, folder) or {"scores": "none: no clip is split off to test"}
     naming, following = {}, {}
-    if any(len(shot.boxes) for shot in load(tests, "test")):
-        squares, labels = recipe.sightings_in(load(tests, "test")).plain()
-        said = {
+    shots = load(tests, "test")
+    if any(len(shot.boxes) for shot in shots):
+        squares, labels = recipe.sightings_in(shots).plain()
+        said: dict[str, Any] = {
             "teacher": logits_of(recipe.run, recipe.teacher, squares),
             "student": logits_of(recipe.run, student, squares),
             "int8 student": Net(folder, "classifier")(standardise(squares)),

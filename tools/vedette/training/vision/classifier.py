@@ -47,7 +47,8 @@ def _outputs(model: ResNet, squares: Picture) -> Iterator[tuple[Any, list[Any]]]
 
 def lessons_of(run: Run, teacher: ResNet, squares: Picture) -> Lessons:
     with run.autocast():
-        return take_lessons(_outputs(teacher, squares))
+        lessons: Lessons = take_lessons(_outputs(teacher, squares))
+    return lessons
 
 
 def logits_of(run: Run, model: ResNet, squares: Picture) -> Array:

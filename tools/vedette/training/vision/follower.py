@@ -79,7 +79,7 @@ def draw_pairs(rng: np.random.Generator, shots: Sequence[Shot], count: int) -> P
             squares.append(augment.vary(np.random.default_rng(look), square, other, contrast))
     across, down = np.exp(-np.square(PLACES_PX - shifts.T[:, :, None]) / (2 * 1.3**2))
     targets = (down[:, :, None] * across[:, None]).reshape(count, -1)
-    return Pairs(np.stack(squares), np.float32(targets / targets.sum(axis=1, keepdims=True)))
+    return Pairs(np.stack(squares), (targets / targets.sum(axis=1, keepdims=True)).astype("f4"))
 
 
 def responses(maps: Any) -> Any:

@@ -20,7 +20,7 @@ from vedette.training.vision.fitting import fit
 from vedette.training.vision.labelled import Shot
 
 PATCH_PX, BATCH = 96, 32
-_CENTRES = (np.stack(np.mgrid[: PATCH_PX // CELL_PX, : PATCH_PX // CELL_PX][::-1]) + 0.5) * CELL_PX
+_CENTRES = (np.indices((PATCH_PX // CELL_PX,) * 2)[::-1] + 0.5) * CELL_PX
 
 
 def _layer(given: int, made: int, size: int = 3, stride: int = 1) -> Any:
