@@ -28,7 +28,7 @@ def frame(time_ns: int, node_id: str, **content: Any) -> bytes:
     """One message as it is sent. `content` is its body, by name, and any `destination_id`."""
     seconds, nanos = divmod(time_ns, 1_000_000_000)
     stamp = {"seconds": seconds, "nanos": nanos}
-    body = SapientMessage(timestamp=stamp, node_id=node_id, **content).SerializeToString()
+    body: bytes = SapientMessage(timestamp=stamp, node_id=node_id, **content).SerializeToString()
     return len(body).to_bytes(4, "little") + body
 
 

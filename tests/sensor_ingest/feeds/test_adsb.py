@@ -7,7 +7,7 @@ import pytest
 
 from tests import needs
 from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench, S
-from tests.sensor_ingest.feeds.speakers import aircraft_json, line, sbs
+from vedette.bench.feeds_speakers import aircraft_json, line, sbs
 from vedette.sensor_ingest.feeds.adsb import fix_of
 from vedette.sensor_ingest.source import SourceError
 

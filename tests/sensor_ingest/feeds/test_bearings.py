@@ -7,7 +7,7 @@ import pytest
 from asterix import generated
 
 from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench, S
-from tests.sensor_ingest.feeds.speakers import asterix, kraken, odas
+from vedette.bench.feeds_speakers import asterix, kraken, odas
 
 
 @pytest.mark.parametrize(("its_own", "the_sites"), [(350, 0), (0, 350), (350, 350)])

@@ -6,8 +6,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from tests.sensor_ingest.feeds import speakers as say
 from tests.sensor_ingest.feeds.rig import Bench, S
+from vedette.bench import feeds_speakers as say
 from vedette.framing import Damage, JsonValues, Lines
 from vedette.tables.rules import LIMITS
 

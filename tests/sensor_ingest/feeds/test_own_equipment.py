@@ -7,7 +7,7 @@ import pytest
 from pymavlink.dialects.v20 import common
 
 from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench, S
-from tests.sensor_ingest.feeds.speakers import mavlink, remote_id
+from vedette.bench.feeds_speakers import mavlink, remote_id
 
 
 @pytest.mark.parametrize("v1", [False, True])

@@ -9,7 +9,7 @@ import pytest
 
 from tests import needs
 from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench, S
-from tests.sensor_ingest.feeds.speakers import MAC, SERIAL, line, remote_id
+from vedette.bench.feeds_speakers import MAC, SERIAL, line, remote_id
 from vedette.sensor_ingest.feeds import broadcasts
 from vedette.sensor_ingest.feeds.remote_id import blocks, fix_of
 

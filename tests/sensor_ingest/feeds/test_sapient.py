@@ -7,8 +7,8 @@ from sapient_msg.bsi_flex_335_v2_0.sapient_message_pb2 import SapientMessage
 
 from tests import needs
 from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench
-from tests.sensor_ingest.feeds.speakers import DEGREES, NODE, detection, registration
 from vedette import sapient
+from vedette.bench.feeds_speakers import DEGREES, NODE, detection, registration
 
 OTHER = "b8654cdf-4328-47de-81fa-c495589e30c9"
 

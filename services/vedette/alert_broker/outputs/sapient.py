@@ -181,8 +181,8 @@ def detection(node_id: str, time_ns: int, marker: Marker) -> dict[str, Any]:
     if marker.height_m is not None:
         location |= {"z": marker.height_m, "z_error": marker.sigma_up_m}
         velocity["up_rate"] = marker.velocity_mps[2]
-    info = marker.affiliation, marker.threat and marker.threat.level, marker.label
-    report = {
+    info = marker.affiliation, marker.threat.level if marker.threat else "", marker.label
+    report: dict[str, Any] = {
         "report_id": _ulid(time_ns // 1_000_000, node_id, marker.name),
         "object_id": _ulid(1000 * (marker.track_id >> 21), node_id, marker.track_id),
         "location": location | _DEGREES,

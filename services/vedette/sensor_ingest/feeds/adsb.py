@@ -116,7 +116,8 @@ class Sbs(BroadcastReader):
             return
         if not (is_place(lat_deg, lon_deg) and fields[4]):
             raise UnusableError("a line has no address, or no real place")
-        known = self._near[fields[4]] = self._near.pop(fields[4], None) or _Lines()
+        known = self._near.pop(fields[4]) if fields[4] in self._near else _Lines()
+        self._near[fields[4]] = known
         if len(self._near) > MAX_AIRCRAFT:
             del self._near[next(iter(self._near))]
         altitude_ft = _value(fields[11], -3000, 300_000)

@@ -24,7 +24,7 @@ class Mqtt(Link):
         assert self.feed.mqtt is not None
         self._broker, site_dir = self.feed.mqtt, reader.place.site_dir
         self._tls = client_tls(self._broker.ca_file, site_dir) if self._broker.tls else None
-        self._password = self._broker.password and reveal(self._broker.password, site_dir)
+        self._password = reveal(self._broker.password, site_dir) if self._broker.password else None
 
     async def serve(self) -> None:
         broker, session = self._broker, _Session(self)
@@ -52,7 +52,8 @@ class Mqtt(Link):
     def _drain(self, session: "_Session") -> None:
         for _ in range(min(len(session.waiting), MAX_PACKETS)):
             message = session.waiting.popleft()
-            (self.reader.read_retained if message.retain else self.reader.take)(message.payload)
+            take = self.reader.read_retained if message.retain else self.reader.take
+            take(bytes(message.payload))
         if session.waiting:
             session.news.set()
 
@@ -68,10 +69,10 @@ class _Session:
         self._topics = [(topic, 1) for topic in link.feed.mqtt.topics]
         self.client = client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
         client.connect_timeout = CONNECT_S
-        client.on_connect = self._on_connect  # type: ignore[assignment]
-        client.on_subscribe = self._on_subscribe  # type: ignore[assignment]
-        client.on_message = self._on_message  # type: ignore[assignment]
-        client.on_disconnect = lambda *_: self._wake("its broker closed the connection")  # type: ignore[assignment]
+        client.on_connect = self._on_connect
+        client.on_subscribe = self._on_subscribe
+        client.on_message = self._on_message
+        client.on_disconnect = lambda *_: self._wake("its broker closed the connection")
 
     def _wake(self, ended: str = "") -> None:
         self.ended = self.ended or ended

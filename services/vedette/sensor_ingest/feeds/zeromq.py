@@ -10,7 +10,7 @@ from zmq.utils.monitor import parse_monitor_message
 from vedette.sensor_ingest.feeds.link import CONNECT_S, MAX_PACKETS, PIECE_BYTES, Link
 from vedette.sensor_ingest.source import SourceError
 
-_ENDS = {
+_ENDS: dict[int, str] = {
     zmq.EVENT_CONNECT_RETRIED: "no connection can be made",
     zmq.EVENT_DISCONNECTED: "it closed the connection, or is not a ZeroMQ publisher",
 }
