@@ -153,7 +153,11 @@ class Outlet:
 
     def count(self, event: str, times: int = 1) -> None:
         """For Prometheus, under a fixed name, with the sensor as a label."""
-        self._counts[f"source_{event}{{sensor={self.sensor.id}}}"] += times
+        name = f"source_{event}{{sensor={self.sensor.id}}}"
+        if name in self._counts or threading.get_ident() == self._thread:
+            self._counts[name] += times
+        elif not self._loop.is_closed():  # the loop may be going through the names just now
+            self._loop.call_soon_threadsafe(self.count, event, times)
 
     def send(self, message: Message) -> None:
         """Hands any message to sensor-ingest's core."""

@@ -81,6 +81,9 @@ class Sensor(Section):
             raise ValueError("give a device or a feed, not both")
         if self.device is not None and self.kind not in ("acoustic", "camera"):
             raise ValueError(f"device is for kinds acoustic and camera; {self.kind} takes a feed")
+        camera = self.device is not None and self.kind == "camera"
+        if camera and (obstacle := self.seeing.obstacle(self.fov_deg, self.baseline_m)):
+            raise ValueError(obstacle)
         for key, kind in (("hearing", "acoustic"), ("seeing", "camera")):
             if getattr(self, key).model_fields_set and self.kind != kind:
                 raise ValueError(f"{key} is for kind {kind}")

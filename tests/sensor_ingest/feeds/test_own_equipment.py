@@ -115,3 +115,10 @@ async def test_what_is_no_fresh_detection_raises_nothing_and_a_lost_clear_does_n
     node.send(batear("alarm", True))
     node.wait(700)
     assert len(node.heard) == 599
+
+
+async def test_gpsd_with_no_receiver_is_not_alive():
+    node = Bench("gpsd")
+    node.send({"class": "DEVICES", "devices": []})
+    node.wait(5)
+    assert not node.scans

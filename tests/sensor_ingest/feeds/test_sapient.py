@@ -6,7 +6,7 @@ from google.protobuf.json_format import ParseDict
 from sapient_msg.bsi_flex_335_v2_0.sapient_message_pb2 import SapientMessage
 
 from tests import needs
-from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench
+from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench, S
 from vedette import sapient
 from vedette.bench.feeds_speakers import DEGREES, NODE, detection, registration
 
@@ -194,3 +194,19 @@ async def test_through_a_middleware_only_the_named_node_counts():
     assert not node.scans
     node.stream(registration(NEW_YEAR_NS) + detection(node.now_ns))
     assert len(node.rows) == 1 and not node.replies
+
+
+async def test_a_dead_nodes_replayed_status_is_no_sign_of_life():
+    node, long_ago_ns = Bench("sapient", {"connect": "127.0.0.1:9", "node_id": NODE}), S
+    node.stream(registration(long_ago_ns) + sapient.frame(long_ago_ns, NODE, status_report={}))
+    node.wait(5)
+    assert not node.scans and not node.count("messages_rejected")
+
+
+async def test_a_wrong_clock_shows_under_an_empty_sky():
+    node = Bench("sapient")
+    node.stream(registration(S))
+    for _ in range(4):
+        node.stream(sapient.frame(node.now_ns + 3600 * S, NODE, status_report={}))
+        node.wait(5)
+    assert node.problem == "it sends nothing usable: its clock is ahead of the node's"

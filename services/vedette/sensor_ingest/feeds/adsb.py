@@ -53,7 +53,7 @@ class AircraftJson(BroadcastReader):
         self.quiet_s = HEARTBEATS_S if self.feed.connect else None
 
     def framer(self) -> Framer:
-        return JsonValues(MAX_PAGE_BYTES)
+        return super().framer() if self.feed.connect else JsonValues(MAX_PAGE_BYTES)
 
     def read(self, message: Any) -> None:
         if "now" not in message:

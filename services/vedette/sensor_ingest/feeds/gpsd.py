@@ -6,6 +6,7 @@ from typing import Any
 
 from vedette.messages.base import SECOND_NS
 from vedette.sensor_ingest.feeds.broadcasts import BroadcastReader, Fix, is_place
+from vedette.sensor_ingest.feeds.reader import ForeignError
 from vedette.sensor_ingest.feeds.values import number
 from vedette.sensor_ingest.source import Outlet
 
@@ -22,7 +23,9 @@ class Gpsd(BroadcastReader):
         self._fixed_ns = self._agreed_ns = self.now_ns
 
     def read(self, message: Any) -> None:
-        if message["class"] != "TPV" or message.get("mode") not in (2, 3):
+        if message["class"] != "TPV":  # gpsd greets every client, even with no receiver
+            raise ForeignError
+        if message.get("mode") not in (2, 3):
             return
         get = message.get
         lat_deg, lon_deg = number(get("lat"), -90, 90), number(get("lon"), -180, 180)
@@ -34,7 +37,7 @@ class Gpsd(BroadcastReader):
         self._fixed_ns = self.now_ns
         if self.feed.identity is None:
             self._check(lat_deg, lon_deg, height_m, message)
-        elif "time" in message:
+        elif "time" in message and self.in_reach(lat_deg, lon_deg):
             time_ns = round(datetime.fromisoformat(message["time"]).timestamp() * 1000) * 1_000_000
             motion = (number(get(key), -400, 400) for key in ("speed", "track", "climb"))
             fix = Fix(time_ns, lat_deg, lon_deg, height_m, *motion)

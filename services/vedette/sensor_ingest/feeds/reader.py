@@ -47,7 +47,7 @@ class UnusableError(Exception):
 
 
 class ForeignError(Exception):
-    """A message is another sensor's, on a shared line, and so no sign of this one's life."""
+    """A message is sound, but no sign of this sensor's life: it is another's, say."""
 
 
 class Reader(Source):
@@ -226,7 +226,9 @@ class Reader(Source):
                 self._looked_ns = now_ns
                 self.outlet.scan(now_ns - self.outlet.offset_ns)
         elif now_ns - max(heard_ns, began_ns) >= quiet_ns:
-            problem = self._troubles.get("unusable") or f"it has sent nothing for {quiet_s:g} s"
+            problem = f"it has sent nothing for {quiet_s:g} s"
+            if self._unusable > 0.5:
+                problem = f"it sends nothing usable: {self._last_reason}"
             self.outlet.failed(problem)
             if not self.link.passive:
                 raise SourceError(problem)

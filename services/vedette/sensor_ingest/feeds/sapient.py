@@ -20,6 +20,7 @@ from vedette.sensor_ingest.feeds.values import number
 from vedette.sensor_ingest.source import Outlet, Seen
 
 MISSED_STATUSES = 3
+REPLAYED_NS = 5 * SECOND_NS
 MISPLACED_M = 100
 UNSTATED_CONFIDENCE = 0.8
 GROUND_CONFIDENCE = 0.75  # a less certain "person" or "car" may yet be a low drone
@@ -57,11 +58,16 @@ class Sapient(BroadcastReader):
             self._register(sender, message.registration)
         if sender in self._refused or (self.feed.node_id and sender != self._node_id):
             raise ForeignError
-        self._node_ns = self.now_ns
+        self._node_ns, time_ns = self.now_ns, message.timestamp.ToNanoseconds()
+        late_ns = self.now_ns - time_ns - self.outlet.offset_ns
+        # A middleware plays a newcomer the last words of a node, however long dead.
+        if self.feed.connect and content != "detection_report" and late_ns > REPLAYED_NS:
+            raise ForeignError
         try:
             if content == "detection_report":
-                self._detection(message.timestamp.ToNanoseconds(), message.detection_report)
+                self._detection(time_ns, message.detection_report)
             elif content == "status_report":
+                self.timely(time_ns)  # so that a wrong clock shows before there is a drone
                 self._status(message.status_report)
             elif content == "alert":
                 status = AlertAck.ALERT_ACK_STATUS_ACCEPTED

@@ -34,19 +34,21 @@ class ZeroMq(Link):
             port.subscribe(b"")
             events = port.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | sum(_ENDS))
             port.connect(f"tcp://{self.feed.zmq}")
-            reading = asyncio.create_task(self._read(port))
+            chores = [asyncio.create_task(each) for each in (self._watch(events), self._read(port))]
             try:
-                while True:
-                    event = parse_monitor_message(await events.recv_multipart())["event"]
-                    if event in _ENDS:
-                        raise SourceError(_ENDS[event])
-                    self.up = True
-                    self.reader.connected()
+                await asyncio.gather(*chores)
             finally:
                 self.up = False
-                reading.cancel()
+                for chore in chores:
+                    chore.cancel()
                 port.disable_monitor()
                 events.close(0)
+
+    async def _watch(self, events: zmq.asyncio.Socket) -> None:
+        while (event := parse_monitor_message(await events.recv_multipart())["event"]) not in _ENDS:
+            self.up = True
+            self.reader.connected()
+        raise SourceError(_ENDS[event])
 
     async def _read(self, port: zmq.asyncio.Socket) -> None:
         direct: zmq.Socket[bytes] = zmq.Socket.shadow(port.underlying)
