@@ -120,6 +120,7 @@ def test_areas_have_their_own_priors(riskmap):
     [
         ("cell_m: 50", "cell_m: 0.01", "line 6.*limit of 4,000,000; cell_m: 0.08 would fit"),
         ("[-100, 0, 100, 100]", "[-100, 100, 0, 100]", "west, south, east, north"),
+        ("cell_m: 50", "cell_m: 0.4", "line 9.*limit of 100 cells"),
         ("id: van", "id: UAV1", "line 9.*duplicate id"),
         ("cell_m", "gateways: [{node: bse, address: 'a:1'}], cell_m", "did you mean 'base'"),
         ("risk_map", "# risk_map", "it has no risk_map"),

@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
+from itertools import count
 
 import numpy as np
 
@@ -123,7 +124,7 @@ class _Lattice:
         self._settings, self._width, self._side_m = settings, width, width * view.cell_m
         west_m, south_m, east_m, north_m = settings.extent_m
         shape = len(view.cells) // view.columns, view.columns
-        self._starts = [np.arange(0, count, width) for count in shape]
+        self._starts = [np.arange(0, size, width) for size in shape]
         self._rows, self._columns = map(len, self._starts)
         self._north_m, self._east_m = (
             (low_m + np.minimum(low_m + self._side_m, high_m)) / 2
@@ -148,6 +149,7 @@ class _Lattice:
         worth, bits = np.pad(self._means(bits * waited_s * left), 1), self._means(bits * left)
         unswept = np.ones(bits.shape)
         queue = [(0.0, index) for index in range(len(walks))]
+        turns = count(1)
         while queue:
             walk, (d, _) = walks[index := heappop(queue)[1]], rates[index]
             if self._step(walk, worth):
@@ -158,7 +160,7 @@ class _Lattice:
                 worth[row + 1, column + 1] *= _JUST_SEEN
                 unswept[row, column] *= max(1 - d, _JUST_SEEN)
                 heappush(queue, (walk.time_s, index))
-            if walk.steps % 16 == 0:
+            if next(turns) % 16 == 0:
                 yield
         return unswept.repeat(self._width, 0).repeat(self._width, 1)[: len(risk), : risk.shape[1]]
 

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -122,16 +123,24 @@ def source_code(source_id: str) -> int:
 def check_scouts(data: dict[str, Any]) -> Iterator[Problem]:
     """For `load_site`: what spans more than one entry."""
     seen: dict[int, str] = {}
+    risk_map = data["risk_map"] if isinstance(data.get("risk_map"), dict) else {}
     for index, scout in entries(data, "scouts"):
         if index == MAX_SCOUTS:
             yield ("scouts",), f"more than the limit of {MAX_SCOUTS:,} scouts"
+        with suppress(TypeError, ValueError):  # the model reports those
+            cell_m = float(risk_map.get("cell_m", RiskMap.model_fields["cell_m"].default))
+            if float(scout.get("footprint_m", 0)) > MAX_FOOTPRINT_CELLS * cell_m > 0:
+                text = (
+                    f"over the limit of {MAX_FOOTPRINT_CELLS} cells; use a larger risk_map.cell_m"
+                )
+                yield ("scouts", index, "footprint_m"), text
         if (name := scout.get("id")) is not None:
             if (code := source_code(str(name))) in seen:
                 yield ("scouts", index, "id"), f"duplicate id: another scout has {seen[code]!r}"
             seen[code] = str(name)
     nodes = [str(node.get("id")) for _, node in entries(data, "nodes")]
-    risk_map, used = data.get("risk_map"), set()
-    for index, gateway in entries(risk_map, "gateways") if isinstance(risk_map, dict) else ():
+    used = set()
+    for index, gateway in entries(risk_map, "gateways"):
         if gateway.get("node") is None:
             continue
         name, location = str(gateway["node"]), ("risk_map", "gateways", index, "node")
