@@ -89,8 +89,8 @@ def _node_tracks(tracks: Paths, node: int, zero_ns: int, share: int) -> NodeTrac
             Line(
                 tracks.names[name],
                 name % COLOURS,
-                _points(east_m, -north_m),
-                _points(at_s, -up_m),
+                points(east_m, -north_m),
+                points(at_s, -up_m),
                 float(at_s[0]),
                 float(at_s[-1]),
                 float(tracks.position_m[whole, 2].max()),
@@ -106,7 +106,7 @@ def _middle(values: Array) -> float:
     return float(np.sort(values)[len(values) // 2])
 
 
-def _points(x: Array, y: Array) -> str:
+def points(x: Array, y: Array) -> str:
     return ("%.1f,%.1f " * len(x) % tuple(np.column_stack([x, y]).ravel().tolist())).rstrip()
 
 
@@ -176,7 +176,7 @@ def _ring(ring: Ring, corners: int) -> str:
         line = shapely.LineString(corners_m).simplify(tolerance_m, preserve_topology=False)
         corners_m = np.array(line.coords)
         tolerance_m *= 2
-    return f"M{_points(corners_m[:, 0], -corners_m[:, 1])}Z"
+    return f"M{points(corners_m[:, 0], -corners_m[:, 1])}Z"
 
 
 def _circle(centre_m: Sequence[float], radius_m: float) -> str:
@@ -190,16 +190,16 @@ def _view(sensor: Sensor) -> str:
         return _circle(sensor.enu_m, r)
     x, y = _on_plan(sensor.enu_m)
     edges = np.radians(sensor.heading_deg + np.array([-0.5, 0.5]) * sensor.fov_deg)
-    left, right = _points(x + r * np.sin(edges), y - r * np.cos(edges)).split()
+    left, right = points(x + r * np.sin(edges), y - r * np.cos(edges)).split()
     return f"M{x},{y}L{left}A{r},{r} 0 {int(sensor.fov_deg > 180)} 1 {right}Z"
 
 
 def draw_heights(up_m: Array, zero_s: int, duration_s: float, dated: bool) -> Heights:
     low_m, high_m = float(up_m.min(initial=0)), float(up_m.max(initial=10))
-    step_m = _round_step((high_m - low_m) / 4)
+    step_m = round_step((high_m - low_m) / 4)
     bottom, top = math.floor(low_m / step_m + 0.05), math.floor(high_m / step_m) + 1
     levels = [(100 * (top - n) / (top - bottom), n * step_m) for n in range(bottom, top + 1)]
-    step_s = _round_step(duration_s / 6)
+    step_s = round_step(duration_s / 6)
     if dated:
         step_s = next((step for step in _TIME_STEPS_S if step >= duration_s / 6), step_s)
     moments_s = np.arange(-zero_s % max(step_s, 1), duration_s, max(step_s, 1)).tolist()
@@ -207,6 +207,6 @@ def draw_heights(up_m: Array, zero_s: int, duration_s: float, dated: bool) -> He
     return Heights(top * step_m, (top - bottom) * step_m, levels, moments)
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least)
