@@ -30,8 +30,12 @@ if TYPE_CHECKING:
 @click.option("--visibility-m", type=Finite(10, 1e6), default=20_000, help="200 in fog.")
 @click.option("--wind-mps", type=Finite(0, 60), default=0, help="At the microphones.")
 @click.option("--rain-mm-per-h", type=Finite(0, 200), default=0, help="20 is heavy.")
-@click.option("--cell-m", type=Finite(0.1, 1e4), help="Near the zones.  [default: to suit the site]")
-@click.option("--like", metavar="NODE", help="What one more node has.  [default: the commonest kit]")
+@click.option(
+    "--cell-m", type=Finite(0.1, 1e4), help="Near the zones.  [default: to suit the site]"
+)
+@click.option(
+    "--like", metavar="NODE", help="What one more node has.  [default: the commonest kit]"
+)
 def command(
     site_path: Path,
     out_dir: Path,
@@ -52,11 +56,13 @@ def command(
     from vedette.survey.plan_tables import write_tables
     from vedette.survey.planning import USUAL_HEIGHT_M, ground_m, plan
     from vedette.survey.rating import Intruder
-    from vedette.survey.watch import Conditions
+    from vedette.survey.watch import Conditions, watches
 
     site = load_site(site_path)
-    if not site.sensors:
-        raise InputError(f"{site_path}: nodes: none has a sensor, so there is nothing to plan")
+    if not any(map(watches, site.sensors)):
+        raise InputError(
+            f"{site_path}: nodes: no sensor watches the sky, so there is nothing to plan"
+        )
     environment = Environment(**weather, terrain=TERRAINS[terrain])
     up_m = ground_m(site) + USUAL_HEIGHT_M if up_m is None else up_m
     intruder = Intruder(up_m, speed_mps, Conditions(environment, broadcasting=broadcasting))

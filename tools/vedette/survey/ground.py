@@ -98,7 +98,8 @@ def grid_over(bounds_m: Any, cell_m: float | None = None, across: int = CELLS_AC
             f"{fitting_m:g} m would fit"
         )
     first = np.rint((low_m + high_m) / 2 / cell_m - (count - 1) / 2)
-    return Grid(*((start + np.arange(count)) * cell_m for start in first), cell_m)
+    east_m, north_m = (first[:, None] + np.arange(count)) * cell_m
+    return Grid(east_m, north_m, cell_m)
 
 
 def spread_over(area: Any, count: int) -> Array:
@@ -107,7 +108,10 @@ def spread_over(area: Any, count: int) -> Array:
     for part in shapely.get_parts(area):
         step_m, (west, south, east, north) = math.sqrt(area.area / count), part.bounds
         step_m = max(step_m, math.sqrt((east - west) * (north - south) / (200 * count)))
-        axes = np.arange(west + step_m / 2, east, step_m), np.arange(south + step_m / 2, north, step_m)
+        axes = (
+            np.arange(west + step_m / 2, east, step_m),
+            np.arange(south + step_m / 2, north, step_m),
+        )
         places_m = np.reshape(np.meshgrid(*axes), (2, -1)).T
         places_m = places_m[shapely.contains_xy(part, *places_m.T)]
         parts.append(places_m if len(places_m) else np.array(part.representative_point().coords))

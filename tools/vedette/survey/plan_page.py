@@ -49,7 +49,9 @@ class View(NamedTuple):
 def write_page(plan: Plan, path: Path) -> None:
     site, near, wide, timings = plan.site, plan.near, plan.wide, plan.rating.timings
     steady_m = watch.best_known_m(near.coverage.error_m, near.coverage.level_error_m)
-    weaving_m = watch.best_known_m(near.coverage.weaving_error_m, near.coverage.weaving_level_error_m)
+    weaving_m = watch.best_known_m(
+        near.coverage.weaving_error_m, near.coverage.weaving_level_error_m
+    )
     limits_m = _error_limits(np.r_[steady_m, weaving_m])
     added, worst = plan.addition, min(timings, key=lambda timing: timing.notice_s.min())
     new_m = added.sensors[0].enu_m
@@ -60,7 +62,9 @@ def write_page(plan: Plan, path: Path) -> None:
         plan=plan,
         site=site,
         drawn=draw_plan(site, near.coverage.places_m[[0, -1]]),
-        terrain=next(k for k, v in TERRAINS.items() if v == plan.intruder.conditions.environment.terrain),
+        terrain=next(
+            k for k, v in TERRAINS.items() if v == plan.intruder.conditions.environment.terrain
+        ),
         near=_view(near.coverage.places_m),
         wide=_view(wide.coverage.places_m),
         watched=_outlines(plan.course.area),
@@ -110,7 +114,9 @@ def _outlines(area: object) -> str:
 def _over(grid: Grid, values: Array, levels: Sequence[float]) -> list[str]:
     """The outline of all that is over each level. Drawn in turn, they leave no seams."""
     table = values.reshape(len(grid.north_m), -1)
-    contours = contourpy.contour_generator(grid.east_m, grid.north_m, table, fill_type="OuterOffset")
+    contours = contourpy.contour_generator(
+        grid.east_m, grid.north_m, table, fill_type="OuterOffset"
+    )
     return [
         "".join(
             _ring(corners_m[start:end])
@@ -136,7 +142,7 @@ def _error_limits(errors_m: Array) -> list[float]:
 
 def _error_bands(grid: Grid, error_m: Array, limits_m: list[float]) -> list[Band]:
     """The worst first. The last cell with a track is an edge, and no slope."""
-    labels = [*(f"under {limit_m:g} m" for limit_m in limits_m), "more"]
+    labels = [*(f"< {limit_m:g} m" for limit_m in limits_m), "more"]
     edge = _over(grid, np.isfinite(error_m).astype(float), [0.5])
     known_m = np.nan_to_num(error_m, nan=np.nanmax(error_m, initial=limits_m[-1]) * 2)
     paths = _over(grid, -np.log(known_m), (-np.log(limits_m)).tolist())
@@ -145,19 +151,19 @@ def _error_bands(grid: Grid, error_m: Array, limits_m: list[float]) -> list[Band
 
 def _fan(timing: Timing, horizon_s: float, margin_m: float) -> dict[str, object]:
     """A wedge for each approach, from the zone's edge out to the first track."""
-    fan, limits_s = timing.approaches, np.array([0.25, 0.5, 1, 2]) * horizon_s
+    fan, step_s = timing.approaches, round_step(max(timing.notice_s.max(), horizon_s) / 5)
+    limits_s = np.array([0.5, 1, 2, 3]) * step_s
     half_deg = 180 / len(fan.azimuth_deg)
     # An approach with no notice at all must still show.
     out_m = np.maximum(timing.first_track_m, 0.04 * max(timing.first_track_m.max(), margin_m))
     sides = [
-        fan._replace(azimuth_deg=fan.azimuth_deg + turn_deg).at_m(np.outer(out_m, ends))
+        fan._replace(azimuth_deg=fan.azimuth_deg + turn_deg).at_m(out_m[:, None] * ends)
         for turn_deg, ends in ((-half_deg, (0, 1)), (half_deg, (1, 0)))
     ]
     wedges_m, grade = np.hstack(sides), np.searchsorted(limits_s, timing.notice_s)
     labels = [*(f"under {limit_s:g} s" for limit_s in limits_s), "more"]
     paths = ["".join(map(_ring, wedges_m[grade == at])) for at in range(len(TIMES))]
     corners_m = wedges_m.reshape(-1, 3)
-    step_s = round_step(max(timing.notice_s.max(), horizon_s) / 5)
     top_s = step_s * (max(timing.notice_s.max(), horizon_s) // step_s + 1)
     x = np.r_[fan.azimuth_deg, 360]
     notice, warning = (

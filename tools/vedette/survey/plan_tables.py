@@ -33,7 +33,9 @@ def write_tables(plan: Plan, out_dir: Path) -> None:
     _write(out_dir / "losses.csv", {key: [loss[key] for loss in losses] for key in losses[0]})
     added = plan.addition
     east_m, north_m = added.tried_m.T
-    _write(out_dir / "places.csv", {"east_m": east_m, "north_m": north_m, "score_gain": added.gains})
+    _write(
+        out_dir / "places.csv", {"east_m": east_m, "north_m": north_m, "score_gain": added.gains}
+    )
     summary = {
         "version": SUMMARY_VERSION,
         "up_m": plan.intruder.up_m,
@@ -41,7 +43,8 @@ def write_tables(plan: Plan, out_dir: Path) -> None:
         **_plain(plan.rating),
         "conditions": {name: _plain(rating) for name, rating in plan.otherwise.items()},
         "worst_loss": plan.losses[0].node_id,
-        "best_addition": {"like": added.like, "sensors": added_sensors(plan)} | _plain(added.rating),
+        "best_addition": {"like": added.like, "sensors": added_sensors(plan)}
+        | _plain(added.rating),
         "notes": plan.notes,
     }
     (out_dir / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")

@@ -79,12 +79,15 @@ def plan(
     like: str | None = None,
     progress: Callable[[str], object] = lambda _: None,
 ) -> Plan:
-    """The site must have a sensor."""
+    """The site must have a sensor that `watches`."""
     notes = []
-    if listeners := [s.id for s in site.sensors if not intruder.conditions.counts(s)]:
-        if len(listeners) == len(site.sensors):
+    watching = list(filter(watch.watches, site.sensors))
+    if listeners := [sensor.id for sensor in watching if not intruder.conditions.counts(sensor)]:
+        if len(listeners) == len(watching):
             intruder = _under(intruder, broadcasting=True)
-            notes.append("Every sensor reports positions, so the drone is taken to broadcast its own.")
+            notes.append(
+                "Every sensor reports positions, so the drone is taken to broadcast its own."
+            )
         else:
             notes.append(
                 f"Left out, since an intruder need not broadcast its position: {_some(listeners)}. "
@@ -92,7 +95,9 @@ def plan(
             )
     equipped = {node.id: node for node in site.nodes if node.sensors}
     if like is not None and like not in equipped:
-        raise InputError(f"--like: no node with sensors is called {like!r}{suggestion(like, equipped)}")
+        raise InputError(
+            f"--like: no node with sensors is called {like!r}{suggestion(like, equipped)}"
+        )
     model = equipped[like] if like else siting.usual_node(site, intruder.conditions.counts)
     zones = ground.zones_in_reach(site, site.sensors)
     notes += _zone_notes(site, zones)
@@ -161,7 +166,7 @@ def _others(site: Site, intruder: Intruder) -> Iterator[tuple[str, Intruder]]:
     if any(sensor.kind == "rf" for sensor in site.sensors):
         silent = conditions.signature._replace(radio_duty=0.0)
         yield "With its radio off", _under(intruder, signature=silent, broadcasting=False)
-    if not all(map(conditions.counts, site.sensors)):
+    if not all(map(conditions.counts, filter(watch.watches, site.sensors))):
         yield "Broadcasting its position", _under(intruder, broadcasting=True)
 
 

@@ -64,7 +64,9 @@ class Course:
         self._count = len(places_m)
         approached = zones[: ground.MAX_APPROACHED]
         step_deg = 5 if not rough else 15 if len(approached) < 3 else 45
-        self._fans = [ground.approaches(z, site.sensors, intruder.up_m, step_deg) for z in approached]
+        self._fans = [
+            ground.approaches(z, site.sensors, intruder.up_m, step_deg) for z in approached
+        ]
         level = np.column_stack([places_m, np.full(len(places_m), intruder.up_m)])
         self._places_m = np.vstack([level, *(f.at_m(f.out_m).reshape(-1, 3) for f in self._fans)])
 

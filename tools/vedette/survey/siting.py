@@ -55,7 +55,9 @@ def losses(site: Site, course: Course, whole: Array) -> Iterator[Loss]:
 
 def usual_node(site: Site, counts: Callable[[Sensor], bool]) -> Node:
     """The first with the commonest kinds of sensor."""
-    kits = {node.id: tuple(sorted(s.kind for s in node.sensors if counts(s))) for node in site.nodes}
+    kits = {
+        node.id: tuple(sorted(s.kind for s in node.sensors if counts(s))) for node in site.nodes
+    }
     ((usual, _),) = Counter(kit for kit in kits.values() if kit).most_common(1)
     return next(node for node in site.nodes if kits[node.id] == usual)
 

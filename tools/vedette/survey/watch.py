@@ -6,7 +6,7 @@ of the information. The constants stand for the real tracker, and were fitted to
 simulated flights; `vedette bench plan` checks them on other layouts.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,12 +42,13 @@ class Motion(NamedTuple):
     lag_s: float  # how far ahead of its evidence the filter acts as if it were
 
 
-STEADY = Motion(0.0311, 0.05, -0.569, -0.197, 0.667, 2.26, 1.15, 1.66)
-WEAVING = Motion(2.19, 0.029, 0.025, -0.328, 1.31, 1.16, 2.02, 0.0)
+STEADY = Motion(0.0355, 0.127, -0.764, 0.0135, 0.686, 2.74, 1.13, 1.28)
+WEAVING = Motion(2.12, 0.034, -0.102, -0.206, 1.29, 1.03, 2.05, 0.0)
 
 SUMS = np.dtype(
     [
-        ("log_unseen", "f8"),  # log chance that no scan in a second finds it
+        ("log_unseen", "f8"),  # log chance that one scan by each sensor misses it
+        ("looks_hz", "f8"),
         ("log_unranged", "f8"),  # that no sensor which gives a position follows it
         ("log_no_ray", "f8"),  # that no mast follows its bearing
         ("ray_odds", "f8"),  # each mast's odds of doing so
@@ -70,20 +71,35 @@ class Conditions:
     broadcasting: bool = False  # whether sensors of kind `position` hear of it
 
     def counts(self, sensor: Sensor) -> bool:
-        return self.broadcasting or sensor.kind != "position"
+        senses = sensor.kind != "position" or _format(sensor) == "sapient"
+        return watches(sensor) and (senses or self.broadcasting)
+
+
+def watches(sensor: Sensor) -> bool:
+    """False if it reports only the site's own vehicles, or its own place."""
+    return _format(sensor) not in ("mavlink", "gpsd")
+
+
+def _format(sensor: Sensor) -> str:
+    return sensor.feed.format if sensor.feed else ""
 
 
 def sums_of(site: Site, sensors: Iterable[Sensor], places_m: Array, under: Conditions) -> Array:
     """One row of SUMS for each place, as plain numbers that add."""
     masts: list[list[Sensor]] = []
     for sensor in filter(under.counts, sensors):
-        near = (m for m in masts if np.linalg.norm(np.subtract(m[0].enu_m, sensor.enu_m)) < ONE_MAST_M)
+        near = (
+            m for m in masts if np.linalg.norm(np.subtract(m[0].enu_m, sensor.enu_m)) < ONE_MAST_M
+        )
         if mast := next(near, None):
             mast.append(sensor)
         else:
             masts.append([sensor])
     total = np.zeros((len(places_m), _WIDTH))
-    sums, prisms = _named(total), [sight.Prism(np.array(o.polygon_m), o.top_m) for o in site.obstacles]
+    sums, prisms = (
+        _named(total),
+        [sight.Prism(np.array(o.polygon_m), o.top_m) for o in site.obstacles],
+    )
     for mast in masts:
         no_ray = np.ones(len(places_m))
         for sensor in mast:
@@ -120,14 +136,18 @@ def _add_sensor(
     chance = _scan_chance(sensor, places_m, prisms, under)
     at, rays = np.flatnonzero(chance >= LEAST_CHANCE), np.zeros(len(places_m))
     chance, offset_m = chance[at], places_m[at] - sensor.enu_m
-    measures = Behaviour().measurements(sensor)
+    sums["log_unseen"][at] += np.log1p(-chance)
+    if _format(sensor) == "presence":
+        return rays
+    flat = _format(sensor) == "asterix"
+    measures = Behaviour().measurements(sensor) - ({"elevation", "range_rate"} if flat else set())
     hits, scans = FOLLOWS[sensor.kind]
     follows = np.minimum(bdtrc(hits - 1, scans, chance), 1 - 1e-9)
     range_m = np.maximum(np.linalg.norm(offset_m, axis=1), 1)
     look, rate = _information(sensor, measures, offset_m, range_m, under.environment)
     looks_hz = (follows * chance * sensor.rate_hz)[:, None, None]
 
-    sums["log_unseen"][at] += sensor.rate_hz * np.log1p(-chance)
+    sums["looks_hz"][at] += chance * sensor.rate_hz
     sums["place"][at] += looks_hz * look
     if rate is not None:
         sums["rate"][at] += looks_hz * rate
@@ -147,7 +167,7 @@ def _add_sensor(
 
 
 def _information(
-    sensor: Sensor, measures: set[object], offset_m: Array, range_m: Array, weather: Environment
+    sensor: Sensor, measures: Set[object], offset_m: Array, range_m: Array, weather: Environment
 ) -> tuple[Array, Array | None]:
     """H' R^-1 H of one look, about position and about velocity."""
     if "position" in measures:
@@ -167,8 +187,8 @@ def _information(
 
 
 def detection_chance(total: Array) -> Array:
-    """That some sensor reports it within a second."""
-    return np.asarray(-np.expm1(_named(total)["log_unseen"])).clip(0, 1) + 0.0
+    """That it is found when each sensor scans once."""
+    return np.asarray(1 - np.exp(_named(total)["log_unseen"])).clip(0, 1)
 
 
 def track_chance(total: Array) -> Array:
@@ -198,7 +218,9 @@ def errors_m(total: Array, *motions: Motion) -> list[tuple[Array, Array]]:
     place[heightless, 2, 2] = 1e9
     a, axes = np.linalg.eigh(place)
     a = np.maximum(a, 1e-9)
-    rate, aged = (np.maximum((axes * (sums[key] @ axes)).sum(axis=1), 0) for key in ("rate", "aged"))
+    rate, aged = (
+        np.maximum((axes * (sums[key] @ axes)).sum(axis=1), 0) for key in ("rate", "aged")
+    )
     travel_s, upright = np.minimum(aged / a, 5), axes[:, 2, :] ** 2
     best = np.where(heightless, a[:, 1], a[:, 2])[:, None]
     found = []
@@ -222,7 +244,7 @@ def confirmation_s(total: Array) -> Array:
     sums = _named(total)
     information = np.maximum(np.trace(sums["place"], axis1=1, axis2=2), 1e-12)
     travel_s = np.trace(sums["aged"], axis1=1, axis2=2) / information
-    return np.asarray(1 + travel_s.clip(0, 5) + 1 / np.maximum(-sums["log_unseen"], 0.02))
+    return np.asarray(1 + travel_s.clip(0, 5) + 1 / np.maximum(sums["looks_hz"], 0.02))
 
 
 def best_known_m(whole_m: Array, level_m: Array) -> Array:
