@@ -7,7 +7,7 @@ import textwrap
 import pytest
 import yaml
 
-from tests.sensor_ingest.feeds.rig import ORIGIN, live, until
+from tests.sensor_ingest.feeds.rig import ORIGIN, Bench, live, until
 from vedette.errors import InputError
 from vedette.messages.twin import TASKING_LASTS_NS, SensorTask, Tasking
 from vedette.sensor_ingest import sources
@@ -18,6 +18,8 @@ from vedette.site.sensor import Sensor
 
 PLUGIN = """
     import asyncio
+    from vedette.framing import Lines
+    from vedette.sensor_ingest.feeds.reader import Reader
     from vedette.sensor_ingest.source import Seen, Source
 
     runs = []
@@ -36,6 +38,14 @@ PLUGIN = """
             seen = [Seen(self.sensor.feed.options["at"], label="drone"), Seen(5, elevation_deg=95)]
             self.outlet.scan(self.outlet.now_ns(), seen)
             self.outlet.spent(0.01)
+
+    class Lean(Reader):
+        def framer(self):
+            return Lines(200)
+
+        def read(self, line):
+            azimuth_deg, range_m = map(float, line.split(b","))
+            self.add(self.now_ns, Seen(azimuth_deg=azimuth_deg, range_m=range_m))
 """
 
 
@@ -44,7 +54,7 @@ def acme(tmp_path, monkeypatch):
     (tmp_path / "acme.py").write_text(textwrap.dedent(PLUGIN))
     (info := tmp_path / "acme-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: acme\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[vedette.feeds]\nacme = acme:Acme\n")
+    (info / "entry_points.txt").write_text("[vedette.feeds]\nacme = acme:Acme\nlean = acme:Lean\n")
     monkeypatch.syspath_prepend(tmp_path)
     yield
     sys.modules.pop("acme", None)
@@ -63,6 +73,15 @@ async def test_another_packages_source_is_run_again_when_it_fails_or_hangs(acme,
         await until(lambda: node.health.health == "degraded")
         [state] = node.core.on_timer(node.core.next_timer_ns())[0].sensors
         assert (state.problem, state.load) == ("its picture is frozen", pytest.approx(0.2))
+
+
+async def test_another_packages_reader_gets_a_link_and_the_counting(acme):
+    node = Bench("lean", {"udp": "127.0.0.1:9"}, kind="radar")
+    node.send(b"10,200\nnonsense\n")
+    assert node.rows[["azimuth_deg", "range_m"]].tolist() == [(10, 200)]
+    assert node.count("messages_rejected") == 1
+    with pytest.raises(InputError, match="sensor s: format lean needs one of connect"):
+        Bench("lean", kind="radar")
 
 
 def test_a_share_of_scans_is_spread_evenly_until_its_tasking_lapses():
@@ -123,6 +142,8 @@ def test_feeds_survive_being_written_out(tmp_path, acme):
         site = load(tmp_path, feed=feed)
         (tmp_path / "again.yaml").write_text(dump_site(site))
         assert load_site(tmp_path / "again.yaml") == site
+        whole = type(site).model_validate_json(site.model_dump_json())  # as the record keeps it
+        assert whole.sensors[0].feed.model_dump() == site.sensors[0].feed.model_dump()
 
 
 def test_zone_files_take_the_geoid_from_the_origin_unless_they_give_their_own(tmp_path):

@@ -6,6 +6,7 @@ import os
 import ssl
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
+from typing import cast
 
 from vedette.errors import InputError
 from vedette.messages.base import SECOND_NS
@@ -44,7 +45,6 @@ def make_source(outlet: Outlet) -> Source:
 
 
 def _source_class(sensor: Sensor) -> type[Source]:
-    kind: type[Source]
     try:
         if sensor.feed is None:
             kind = resolve_name(DEVICES[sensor.kind])
@@ -54,7 +54,7 @@ def _source_class(sensor: Sensor) -> type[Source]:
             kind = entry_points(group=ENTRY_POINTS)[sensor.feed.format].load()
     except ImportError as error:
         raise InputError(f"it needs a package that is not installed: {error}") from None
-    return kind
+    return cast(type[Source], kind)
 
 
 async def keep_running(source: Source) -> None:

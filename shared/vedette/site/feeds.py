@@ -116,7 +116,8 @@ class Feed(Section):
 
     @model_validator(mode="after")
     def _nothing_unused(self) -> Self:
-        given, form = self.model_fields_set, FORMATS.get(self.format)
+        fields, form = type(self).model_fields, FORMATS.get(self.format)
+        given = {key for key in self.model_fields_set if getattr(self, key) != fields[key].default}
         links = [link for link in LINKS if getattr(self, link) is not None]
         if len(links) > 1 or (form and self.link not in form.links):
             allowed = ", ".join(form.links if form else LINKS)

@@ -85,7 +85,7 @@ class Sensor(Section):
         if camera and (obstacle := self.seeing.obstacle(self.fov_deg, self.baseline_m)):
             raise ValueError(obstacle)
         for key, kind in (("hearing", "acoustic"), ("seeing", "camera")):
-            if getattr(self, key).model_fields_set and self.kind != kind:
+            if self.kind != kind and getattr(self, key).model_dump(exclude_defaults=True):
                 raise ValueError(f"{key} is for kind {kind}")
         return self
 

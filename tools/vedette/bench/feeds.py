@@ -74,7 +74,7 @@ def _site(name: str, where: str, times: int) -> Site:
     if TRAFFIC[name].link == "mqtt":
         host, port = split_address(where)
         link = {"host": host, "port": port, "tls": False, "topics": ["feed"]}
-    sensor = {"id": "s", "kind": FORMATS[name].kinds[-1], "position_m": (0, 0, 0)}
+    sensor: dict[str, Any] = {"id": "s", "kind": FORMATS[name].kinds[-1], "position_m": (0, 0, 0)}
     sensor |= {"feed": {"format": name, TRAFFIC[name].link: link}}
     sensor |= {"rate_hz": times} if name == "kraken" else {}
     nodes = [{"id": "a", "sensors": [sensor]}]
@@ -84,7 +84,8 @@ def _site(name: str, where: str, times: int) -> Site:
 async def _measure(name: str, where: str, times: int, orders: Connection) -> tuple[float, float]:
     """The cores that this process uses, with all its threads, and the messages read a second."""
     with tempfile.TemporaryDirectory() as folder:  # short enough for a socket
-        place = Place(_site(name, where, times), "a", *[Path(folder)] * 3, time.time_ns)  # type: ignore[call-arg]
+        here = Path(folder)
+        place = Place(_site(name, where, times), "a", here, here, here, time.time_ns)
         shell = Shell(place, {"sensor-ingest": (Ingest, IngestEdge)})
         work = asyncio.create_task(shell.run())
         await asyncio.wait(
