@@ -112,7 +112,7 @@ async def test_history_finds_plays_and_counts_an_incident_and_gives_its_evidence
         assert json.loads(archive.read("manifest.json"))["alert_ids"] == [warned]
         for line in archive.read("SHA256SUMS").decode().splitlines():
             assert hashlib.sha256(archive.read(line[66:])).hexdigest() == line[:64]
-        assert not list(node.shell.place.data_dir.glob("evidence*"))
+        assert not list(node.shell.place.data_dir.glob("*export*"))
 
 
 async def test_a_bad_request_gets_a_4xx_that_names_the_cause(tmp_path):

@@ -74,6 +74,7 @@ class ConsoleEdge(Edge):
         place, settings = self.place, self.place.site.console
         tls = listening.server_tls(settings.tls, place.site_dir) if settings.tls else None
         basemap = await asyncio.to_thread(Basemap, settings, place.site_dir)
+        await asyncio.to_thread(self._past.sweep)
         self.board.site["map"] = basemap.item
         if self._logins is not None:
             await self._logins.start()

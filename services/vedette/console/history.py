@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import re
+import shutil
 import sqlite3
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -31,6 +33,7 @@ from vedette.runtime.edge import Place
 MAX_PLAYED_ROWS = 30_000
 MAX_WAITING = 32
 EXPORT_S = 600
+_DRAFT = ".console-export-"
 
 Result = TypeVar("Result")
 Time = Annotated[float, Field(ge=0, le=4e9)]
@@ -131,6 +134,11 @@ class Past:
         self._reading, self._exporting = asyncio.Lock(), asyncio.Lock()
         self._waiting = 0
 
+    def sweep(self) -> None:
+        """Removes what an export left when its node was killed. It blocks."""
+        for folder in self._place.data_dir.glob(f"{_DRAFT}*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
     async def holds(self, alert_id: str) -> bool:
         return bool(await self._read(lambda record: record.changes_of([alert_id])))
 
@@ -154,7 +162,7 @@ class Past:
             raise web.HTTPTooManyRequests(text="this node is writing other evidence; try again")
         async with self._exporting:
             # In a container, the data folder is the only place with room.
-            with TemporaryDirectory(prefix="evidence-", dir=self._place.data_dir) as folder:
+            with TemporaryDirectory(prefix=_DRAFT, dir=self._place.data_dir) as folder:
                 await self._export(alert_id, folder)
                 file = Path(folder, "evidence.zip").open("rb")  # the reply closes it  # noqa: ASYNC230, SIM115
         log.info("%r downloaded the evidence of %s", who, alert_id)
@@ -195,7 +203,7 @@ class Past:
         try:
             async with self._reading:
                 return await asyncio.to_thread(read)
-        except (sqlite3.Error, InputError) as error:
+        except (sqlite3.Error, InputError, ValueError, zlib.error) as error:
             raise web.HTTPServiceUnavailable(text=f"the record cannot be read: {error}") from None
         finally:
             self._waiting -= 1

@@ -1,7 +1,7 @@
 """How times, names and notices are written for people and for other programs."""
 
+import hashlib
 import re
-import zlib
 from datetime import UTC, datetime
 
 from vedette.messages.alerts import Notice
@@ -34,7 +34,7 @@ def one_line(text: str) -> str:
 
 def tag(alert_id: str) -> str:
     """A short name to say over a radio, the same at every node. One pair in 2,400 shares one."""
-    letter, number = divmod(zlib.crc32(alert_id.encode()) % 2400, 100)
+    letter, number = divmod(int.from_bytes(hashlib.sha256(alert_id.encode()).digest()) % 2400, 100)
     return f"{'ABCDEFGHJKLMNPQRSTUVWXYZ'[letter]}{number:02}"
 
 

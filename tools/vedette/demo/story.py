@@ -10,7 +10,7 @@ from vedette.site.twin import TwinSettings
 
 MAP_FILE = "map.geojson"
 NODES = ("north", "east", "gate", "river", "west")
-FAILING, FAILS_S, RETURNS_S = "west", 68, 100
+FAILING, FAILS_S, RETURNS_S = "west", 68, 102
 PATROL, PILOT_M, TAKES_OFF_S = "PATROL", (128.0, -168.0), 7
 CAPTIONS = {
     0: "A crow crosses the site. It is tracked, and wakes nobody.",

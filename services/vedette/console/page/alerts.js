@@ -52,8 +52,8 @@ function makeDetail() {
   const none = make("button.plain", { verb: "decision" }, "Record that none is taken");
   none.dataset.option = "";
   const advice = make("div.advice", {}, title, make("ol"), make("p.quiet"), none);
-  // The buttons come first, where no change in the words can move them.
-  return make("div.detail", {}, make("div.buttons"), make("p.reason", { dir: "auto" }), make("ul.remarks"), advice);
+  // What can be pressed comes first, where no change in the words can move it.
+  return make("div.detail", {}, make("div.buttons"), advice, make("p.reason", { dir: "auto" }), make("ul.remarks"));
 }
 
 function makeOption({ option }) {
@@ -78,7 +78,7 @@ function broadcastOf(track) {
 }
 
 function setDetail(detail, alert) {
-  const [buttons, reason, remarks, box] = detail.children;
+  const [buttons, box, reason, remarks] = detail.children;
   const makeButton = (verb) => {
     const { label, key } = DEEDS[verb];
     const kind = verb === "ack" || verb === "approve" ? "button.primary" : "button";

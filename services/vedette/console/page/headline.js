@@ -47,7 +47,7 @@ function ofSystem(alerts) {
   const others = alerts.filter((alert) => words.isOpen(alert) && !alert.fault).length;
   const down = live.health.nodes.find((node) => node.state === "down");
   const title = fault ? words.titleOf(fault) : down ? `Node ${down.node_id} cannot be reached` : "Part of the site may be unwatched";
-  return { alert: fault, tone: "fault", level: words.joined("Fault", others ? `and ${words.counted(others, "alert")}` : "no drone seen", fault && words.statusOf(fault)), title, detail: watching };
+  return { alert: fault, tone: "fault", level: words.joined("Fault", others ? `and ${words.counted(others, "alert")}` : "no threat seen", fault && words.statusOf(fault)), title, detail: watching };
 }
 
 let target = null;

@@ -131,7 +131,7 @@ for (const node of $$("[data-icon]")) node.prepend(icon(node.dataset.icon));
 for (const [key, label] of KEYS) $("#keys").append(make("dt", {}, make("kbd", {}, key.toUpperCase())), make("dd", {}, label));
 for (const [name, label] of Object.entries(SYMBOLS)) $("#symbols").append(make("dt", { tone: name }, icon(name)), make("dd", {}, label));
 $("#symbols").append(make("dt.unwatched"), make("dd", {}, "Not watched, or coverage that a fault has taken"));
-$("#symbols").append(make("dt"), make("dd.quiet", {}, "An arrow reaches five seconds ahead. A trail is the last 30 seconds. A shaded ellipse holds the track 19 times in 20."));
+$("#symbols").append(make("dt"), make("dd.quiet", {}, "An arrow reaches five seconds ahead. A trail is the last 30 seconds. A shaded ellipse is the track's 95% uncertainty."));
 
 setTheme();
 setView("alerts");

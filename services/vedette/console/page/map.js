@@ -1,7 +1,7 @@
 // The map: Leaflet moves the view and draws the site's map file, and two canvases lie over it.
 
 import { restyleBasemap, setBasemap } from "./basemap.js";
-import { $, $$, kept, say } from "./dom.js";
+import { $, $$, say } from "./dom.js";
 import { drawGround, sensorsOf } from "./ground.js";
 import { Pen } from "./pen.js";
 import { drawRiskKey, riskAt } from "./risk.js";
@@ -24,7 +24,7 @@ const map = L.map("map", {
   maxZoom: 21,
 });
 const [ground, sky] = [new Pen($("#ground")), new Pen($("#sky"))];
-const layers = kept.get("layers") ?? { coverage: true };
+const layers = { coverage: true };
 
 let scene = null;
 let frame = null;
@@ -34,6 +34,8 @@ let moved = false; // by the person, since the site was last fitted
 let fitting = false;
 let requested = false;
 let onChoose = () => {};
+
+const isRiskShown = () => scene.risk && (layers.risk || layers.age);
 
 /** East and north to Web Mercator's metres, to second order: under a metre out at 20 km. */
 function frameOf({ lat_deg, lon_deg, height_m }) {
@@ -62,13 +64,15 @@ function viewNow() {
   return { width, height, at, perMetre: scale * frame.stretch };
 }
 
-/** The zones and the sensors, with room around them to see what is coming. */
+/** The zones and the sensors, with room around them to see what is coming; or the risk map. */
 export function fit() {
   if (!scene) return;
   const corners = ({ polygon_m, centre_m, radius_m }) => polygon_m ?? [-radius_m, radius_m].map((by) => centre_m.map((m) => m + by));
   const places_m = [...scene.site.zones.flatMap(corners), ...sensorsOf(scene.site).map((sensor) => sensor.position_m)];
+  const risk = isRiskShown() && scene.risk;
+  if (risk) places_m.push([risk.west_m, risk.south_m], [risk.west_m + risk.columns * risk.cell_m, risk.south_m + (risk.risk.length / risk.columns) * risk.cell_m]);
   const { min, max } = L.bounds(places_m.length ? places_m.map(([east, north]) => [east, north]) : [[0, 0]]);
-  const room_m = Math.max(0.25 * min.distanceTo(max), 220);
+  const room_m = risk ? 20 : Math.max(0.25 * min.distanceTo(max), 220);
   fitting = true;
   map.fitBounds([frame.toLatLng([min.x - room_m, min.y - room_m]), frame.toLatLng([max.x + room_m, max.y + room_m])], { animate: false });
   fitting = moved = false;
@@ -79,7 +83,7 @@ function paint() {
   const view = viewNow();
   if (!view.width || !view.height) return;
   const states = scene.health && [scene.health.nodes.map((node) => [node.state, node.sensors.map((s) => s.state)]), scene.health.links.map((link) => link.state)];
-  const risky = scene.risk && (layers.risk || layers.age) && [scene.risk.time_s, scene.riskStale];
+  const risky = isRiskShown() && [scene.risk.time_s, scene.riskStale];
   const key = JSON.stringify([view, view.at([0, 0]), layers, states, risky]);
   if (key !== groundKey) {
     groundKey = key;
@@ -132,7 +136,7 @@ function tipAt(point) {
   const lines = sensors.slice(0, 8).map((sensor) => `${sensor.sensor_id}: reach ${metres(sensor.max_range_m)}`);
   if (sensors.length) return [counted(sensors.length, "sensor"), ...lines].join("\n");
   const [x, y] = view.at([0, 0]);
-  return scene.risk && (layers.risk || layers.age) && riskAt(scene.risk, [(point.x - x) / view.perMetre, (y - point.y) / view.perMetre]);
+  return isRiskShown() && riskAt(scene.risk, [(point.x - x) / view.perMetre, (y - point.y) / view.perMetre]);
 }
 
 function drawLayerButtons() {
@@ -140,9 +144,9 @@ function drawLayerButtons() {
 }
 
 export function toggleLayer(name) {
-  Object.assign(layers, { coverage: false, risk: false, age: false, [name]: !layers[name] });
-  kept.set("layers", layers);
+  Object.assign(layers, { coverage: layers[name], risk: false, age: false, [name]: !layers[name] });
   drawLayerButtons();
+  if (!moved) fit();
   repaint();
 }
 
