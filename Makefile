@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 export PATH := $(CURDIR)/build/bin:$(PATH)
 
-.PHONY: demo test faults lint format setup lock proto images deploy-files deploy-check
+.PHONY: demo test faults lint format setup lock proto screenshot images deploy-files deploy-check
 
 demo: .venv/run.stamp
 	$(BIN)/vedette demo $(ARGS)
@@ -27,6 +27,10 @@ format: setup
 
 proto: setup
 	$(BIN)/python -m vedette.proto proto
+
+# The README's picture of the console. Needs chromium.
+screenshot: setup
+	$(BIN)/python -m vedette.bench.console_screenshot docs/console.png
 
 # Every service's image, and `tools`. For another CPU: make images PLATFORM=linux/arm64
 images:

@@ -1,3 +1,3 @@
 """The measurements in the docs. Each name is a module with `run(options) -> Iterable[Measure]`."""
 
-BENCHES = ("tracking", "fusion", "threat", "mesh", "record", "risk", "plan", "feeds")
+BENCHES = ("tracking", "fusion", "threat", "mesh", "record", "console", "risk", "plan", "feeds")

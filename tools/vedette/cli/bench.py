@@ -12,7 +12,7 @@ from vedette.bench import BENCHES
 from vedette.bench.harness import Measure, Options
 from vedette.errors import InputError
 
-EXTRA = ("filterpy", "matplotlib", "stonesoup")
+EXTRA = ("filterpy", "matplotlib", "playwright", "pyroomacoustics", "stonesoup")
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
