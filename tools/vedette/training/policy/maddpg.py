@@ -1,0 +1,106 @@
+"""MADDPG (Lowe and others, 2017): off-policy, with a critic of every node's view and choice.
+
+All nodes earn the same reward, so they share one critic. Discrete choices are relaxed with
+Gumbel-softmax.
+"""
+
+import copy
+from typing import Any
+
+import torch
+from torch import nn
+from torch.distributions import Dirichlet
+from torch.nn import functional
+
+from vedette.training.policy.dynamics import SECRETS
+from vedette.training.policy.networks import Actor, Stack, Tensor, as_choice
+from vedette.training.policy.practice import Practice
+from vedette.training.policy.settings import Settings
+from vedette.training.run import Run
+from vedette.twin_controller.policy import OUTPUTS, Network
+from vedette.twin_controller.view import AWAITING, VIEW_SIZE
+
+MEMORY = 1_000_000
+FOLLOW = 0.01  # how far the target networks move at each update
+LOGIT_PENALTY = 1e-3
+
+
+class Memory:
+    """Rows of state, choices, reward and whether it went on. What follows is `stride` later."""
+
+    def __init__(self, size: int, stride: int, width: int, device: Any) -> None:
+        self._rows = torch.zeros(size // stride * stride, width, dtype=torch.half, device=device)
+        self._stride, self._added = stride, 0
+
+    def add(self, rows: Tensor) -> None:
+        at = self._added % len(self._rows)
+        self._rows[at : at + len(rows)], self._added = rows, self._added + len(rows)
+
+    def sample(self, count: int) -> tuple[Tensor, Tensor]:
+        size = len(self._rows)
+        at = torch.randint(max(self._added - size, 0), self._added - self._stride, (count,))
+        return self._rows[at % size].float(), self._rows[(at + self._stride) % size].float()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rows": self._rows[: self._added].clone(), "added": self._added}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self._rows[: len(saved["rows"])], self._added = saved["rows"], saved["added"]
+
+
+def _act(actor: Actor, views: Tensor, explore: bool = False) -> tuple[Tensor, list[Tensor], Tensor]:
+    """The choices as a critic takes them, the same in three parts, and the size of the logits."""
+    strength, *logits = actor.heads(views)
+    split = Dirichlet(strength).sample() if explore else strength / strength.sum(-1, keepdim=True)
+    levels, response = (functional.gumbel_softmax(each, hard=True) for each in logits)
+    joined = torch.cat([split, levels.flatten(2), response * views[..., AWAITING, None]], -1)
+    size = sum(each.square().mean() for each in (strength.log(), *logits))
+    return joined.flatten(1), [split, levels.argmax(-1), response.argmax(-1)], size
+
+
+def train_maddpg(run: Run, practice: Practice, settings: Settings) -> Network:
+    nodes = practice.env.nodes
+    seen = nodes * VIEW_SIZE + SECRETS
+    actor = Actor(nodes, settings.hidden, settings.shared, central=False)
+    critic = Stack(1, (seen + nodes * OUTPUTS, *settings.hidden, 1), 0.1)
+    model = nn.ModuleList([actor, critic]).to(run.device)
+    slow_actor, slow_critic = slow = copy.deepcopy(model).requires_grad_(False)
+    acting, judging = (
+        torch.optim.Adam(part.parameters(), settings.learning_rate, fused=True) for part in model
+    )
+    turns = max(settings.batch // settings.episodes, 2)
+    size = min(MEMORY, settings.updates * turns * settings.episodes)
+    memory = Memory(size, settings.episodes, seen + nodes * OUTPUTS + 2, run.device)
+
+    def views_of(rows: Tensor) -> Tensor:
+        return rows[:, : nodes * VIEW_SIZE].unflatten(1, (nodes, VIEW_SIZE))
+
+    kept = {"model": model, "slow": slow, "acting": acting, "judging": judging, "memory": memory}
+    for update, random in run.steps("policy", settings.updates, practice=practice, **kept):
+        practice.begin(update, random)
+        for optimiser in (acting, judging) if settings.anneal else ():
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * (
+                1 - update / settings.updates
+            )
+        with torch.no_grad():
+            for _ in range(turns):
+                views, state = practice.observe()
+                joined, choice, _ = _act(actor, views, explore=True)
+                outcome = torch.stack(practice.step(as_choice(*choice)), 1)
+                memory.add(torch.cat([state, joined, outcome], 1))
+
+        for _ in range(settings.epochs * max(settings.batch // settings.minibatch, 1)):
+            rows, after = memory.sample(settings.minibatch)
+            with torch.no_grad():
+                next_choice = _act(slow_actor, views_of(after))[0]
+                ahead = slow_critic(torch.cat([after[:, :seen], next_choice], 1)).flatten()
+                target = rows[:, -2] + settings.gamma**settings.hold * rows[:, -1] * ahead
+            error = critic(rows[:, :-2]).flatten() - target
+            run.update(error.square().mean(), judging, settings.max_norm)
+            joined, _, size_of_logits = _act(actor, views_of(rows))
+            value = critic(torch.cat([rows[:, :seen], joined], 1)).mean()
+            run.update(LOGIT_PENALTY * size_of_logits - value, acting, settings.max_norm)
+            with torch.no_grad():
+                for lagging, leading in zip(slow.parameters(), model.parameters(), strict=True):
+                    lagging.lerp_(leading, FOLLOW)
+    return actor.export()

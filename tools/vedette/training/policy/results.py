@@ -1,0 +1,56 @@
+"""What a training run leaves behind: the policy, its card, and its learning curve."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from vedette.arrays import Array
+from vedette.tables.writer import TableWriter
+from vedette.training.card import write_card
+from vedette.training.policy.evaluate import evaluate, figures
+from vedette.training.policy.settings import Settings
+from vedette.training.policy.train import Trained
+from vedette.training.policy.worlds import World
+from vedette.twin_controller.policy import Rule
+from vedette.twin_controller.policy_file import save_policy
+
+
+def smoothed(curve: Array, points: int = 20) -> Array:
+    parts = np.array_split(curve, max(min(points, len(curve)), 1))
+    return np.array([part.mean(axis=0) for part in parts if len(part)]).reshape(-1, 2)
+
+
+def write_results(
+    out_dir: Path, worlds: Sequence[World], settings: Settings, trained: Trained, command: str
+) -> str:
+    """Returns a summary to print."""
+    path = out_dir / "policy.npz"
+    save_policy(path, trained.network)
+    with TableWriter(out_dir / "curve.csv", ["steps", "return"]) as writer:
+        writer.write([f"{steps:.0f}", f"{reward:.2f}"] for steps, reward in trained.curve)
+    figure = Figure((6, 3.5), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    axes.plot(*(smoothed(trained.curve) / (1e6, 1)).T, marker=".")
+    axes.set(xlabel="million steps", ylabel="an episode's return, while exploring")
+    axes.grid(alpha=0.3)
+    figure.savefig(out_dir / "curve.png")
+
+    learned = figures(evaluate(trained.network, worlds, cloud=settings.method == "cloud"))
+    rule = figures(evaluate(Rule(), worlds))
+    scores = {name: f"{learned[name]:.2f} (the rule: {rule[name]:.2f})" for name in learned}
+    write_card(
+        path,
+        title="A policy for tasking sensors",
+        about="It divides a node's compute among its sensors, and sets their sensitivity. "
+        f"Trained with {settings.method} for {settings.steps:,} steps, and scored on 100 unseen "
+        "episodes.",
+        data=["Simulated episodes only."],
+        command=command,
+        scores=scores,
+        limits=["It has met only simulated sensors, whose response to sensitivity is assumed."],
+    )
+    verdict = "beats" if learned["return"] > rule["return"] else "does not beat"
+    lines = [f"{name:<14}{score}" for name, score in scores.items()]
+    return "\n".join([*lines, f"{path} {verdict} the rule's return on 100 unseen episodes."])

@@ -1,0 +1,62 @@
+"""What a training run is set to, and the two presets."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Method = Literal["mappo", "ippo", "maddpg", "cloud", "uncalibrated"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are those published for this method, as EdgeTwin-DRL."""
+
+    method: Method = "mappo"
+    steps: int = 5_000_000  # of the environment, a tenth of a second each
+    episodes: int = 64  # flown side by side
+    pool: int = 2**32  # how many different episodes there are to draw from
+    curriculum: bool = True
+    hold: int = 1  # in training, a choice stands for this many steps
+    batch: int = 4096  # choices between updates
+    minibatch: int = 512
+    epochs: int = 15
+    hidden: tuple[int, ...] = (256, 128, 64)
+    shared: bool = False  # one actor for all nodes
+    learning_rate: float = 3e-4
+    anneal: bool = False
+    gamma: float = 0.99  # for one step
+    gae_lambda: float = 0.95
+    clip: float = 0.2
+    entropy: float = 0.01
+    value: float = 0.5
+    max_norm: float = 0.5
+    weights: tuple[float, ...] = (1.0, 0.8, 0.1, 0.3)  # detection, response, compute, confirmation
+
+    @property
+    def updates(self) -> int:
+        return max(round(self.steps / self.hold / self.batch), 1)
+
+    def stage(self, update: int) -> int:
+        """Category I for a fifth of the run, II for two fifths, and then all three."""
+        done = update / self.updates
+        return (done >= 0.2) + (done >= 0.6) if self.curriculum else 2
+
+
+PRESETS = {
+    "fast": Settings(
+        steps=20_000_000,
+        episodes=128,
+        pool=720,
+        curriculum=False,
+        hold=10,
+        batch=4096,
+        minibatch=512,
+        epochs=2,
+        hidden=(64, 64),
+        shared=True,
+        learning_rate=2e-3,
+        anneal=True,
+        gae_lambda=0.8,
+        entropy=0.003,
+    ),
+    "paper": Settings(),
+}
