@@ -1,5 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# For training only. The CPU build, since the usual one brings gigabytes of CUDA. With a GPU:
+#   make setup TORCH=torch
+TORCH ?= torch==2.13.0$(if $(filter Linux,$(shell uname)),+cpu)
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 export PATH := $(CURDIR)/build/bin:$(PATH)
 
@@ -55,6 +59,7 @@ setup: .venv/dev.stamp
 
 .venv/dev.stamp: .venv/run.stamp requirements-dev.txt
 	$(BIN)/pip install --quiet --require-hashes -r requirements-dev.txt
+	$(BIN)/pip install --quiet $(TORCH) || $(BIN)/pip install --quiet $(TORCH) --index-url $(TORCH_INDEX)
 	touch $@
 
 # Needs uv. The files hold versions and hashes for every platform, and no addresses.

@@ -24,6 +24,7 @@ class Service(NamedTuple):
 
 
 # A message reaches a node's services in this order, so the next hop never waits for the others.
+# Its place here also sets a container's port, so add new ones at the end.
 SERVICES = {
     PEER: Service("vedette.consensus_peer.core:Peer", "vedette.consensus_peer.edge:PeerEdge"),
     INGEST: Service("vedette.sensor_ingest.core:Ingest", "vedette.sensor_ingest.edge:IngestEdge"),
@@ -36,5 +37,8 @@ SERVICES = {
     RISK: Service(
         "vedette.risk_map_aggregator.core:Aggregator",
         "vedette.risk_map_aggregator.edge:AggregatorEdge",
+    ),
+    "twin-controller": Service(
+        "vedette.twin_controller.core:Twin", "vedette.twin_controller.edge:TwinEdge"
     ),
 }

@@ -27,6 +27,7 @@ COMMANDS = {
     "alerts": "List a running node's alerts, or act on one.",
     "export": "Write an incident's evidence.",
     "deploy": "Write compose and k3s files for a site.",
+    "fit": "Fit the sensor models to a recorded flight.",
     "train": "Train a model, and export it for nodes.",
     "bench": "Repeat the measurements in the docs.",
 }
