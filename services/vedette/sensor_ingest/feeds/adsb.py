@@ -56,9 +56,9 @@ class AircraftJson(BroadcastReader):
         return super().framer() if self.feed.connect else JsonValues(MAX_PAGE_BYTES)
 
     def read(self, message: Any) -> None:
-        if "now" not in message:
-            raise UnusableError("it has no `now`, so it is not aircraft.json")
-        now_s, origin = number(message["now"], 0, 1e11), self.place.site.origin
+        now_s, origin = number(message.get("now"), 0, 1e11), self.place.site.origin
+        if isnan(now_s):
+            raise UnusableError("it has no time in `now`, so it is not aircraft.json")
         self.timely(round(now_s * SECOND_NS))
         for aircraft in [message] if "hex" in message else message["aircraft"]:
             if type(aircraft) is not dict or not (address := text(aircraft.get("hex"))):
