@@ -1,13 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# For training only. The CPU build, since the usual one brings gigabytes of CUDA. With a GPU:
-#   make setup TORCH=torch
-TORCH ?= torch==2.13.0$(if $(filter Linux,$(shell uname)),+cpu)
-TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 export PATH := $(CURDIR)/build/bin:$(PATH)
 
-.PHONY: demo test faults lint format setup lock proto screenshot images deploy-files deploy-check
+.PHONY: demo test faults lint format setup torch lock proto screenshot images deploy-files deploy-check
 
 demo: .venv/run.stamp
 	$(BIN)/vedette demo $(ARGS)
@@ -51,6 +47,11 @@ deploy-check: setup
 
 setup: .venv/dev.stamp
 
+# For training, and its tests. On Linux, PyPI's build brings gigabytes of CUDA: to do without, set
+# PIP_EXTRA_INDEX_URL to the CPU index on PyTorch's installation page.
+torch: setup
+	$(BIN)/pip install --quiet torch==2.13.0
+
 .venv/run.stamp: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --require-hashes -r requirements.txt
@@ -59,11 +60,10 @@ setup: .venv/dev.stamp
 
 .venv/dev.stamp: .venv/run.stamp requirements-dev.txt
 	$(BIN)/pip install --quiet --require-hashes -r requirements-dev.txt
-	$(BIN)/pip install --quiet $(TORCH) || $(BIN)/pip install --quiet $(TORCH) --index-url $(TORCH_INDEX)
 	touch $@
 
 # Needs uv. The files hold versions and hashes for every platform, and no addresses.
 LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes --no-header
 lock:
 	$(LOCK) -o requirements.txt
-	$(LOCK) --all-extras -c requirements.txt -o requirements-dev.txt
+	echo torch | $(LOCK) --excludes /dev/stdin --all-extras -c requirements.txt -o requirements-dev.txt

@@ -294,6 +294,45 @@ services:
       context: .
       target: service
       args: {SERVICE: risk-map-aggregator}
+  twin-controller:
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/twin-controller:${VEDETTE_TAG:-0.1.0}
+    network_mode: host
+    restart: unless-stopped
+    read_only: true
+    tmpfs: ['/tmp:size=16m']
+    cap_drop: [ALL]
+    security_opt: ['no-new-privileges:true']
+    mem_limit: 512m
+    pids_limit: 256
+    logging:
+      driver: json-file
+      options: {max-size: 10m, max-file: '3'}
+    command: [vedette, service, twin-controller, /site/site.yaml, '${VEDETTE_NODE:-simulated}', --data,
+      '/data/${VEDETTE_NODE:-simulated}', --port, '7507']
+    user: 10001:10001
+    environment: {VEDETTE_PORT: '7507'}
+    healthcheck:
+      test: [CMD, vedette-ready]
+      interval: 10s
+      timeout: 3s
+      start_period: 30s
+    stop_grace_period: 3s
+    volumes:
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/site.yaml
+      target: /site/site.yaml
+      read_only: true
+      bind: {create_host_path: false}
+    - type: bind
+      source: ${VEDETTE_SITE_DIR:-./deploy/simulated}/files
+      target: /site/files
+      read_only: true
+      bind: {create_host_path: false}
+    - data:/data
+    build:
+      context: .
+      target: service
+      args: {SERVICE: twin-controller}
   simulator:
     image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.1.0}
     network_mode: host

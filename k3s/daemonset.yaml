@@ -289,6 +289,42 @@ spec:
         - {name: site, mountPath: /site/site.yaml, subPath: site.yaml, readOnly: true}
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
+      - name: twin-controller
+        image: localhost/vedette/twin-controller:0.1.0
+        imagePullPolicy: IfNotPresent
+        command: [vedette, service, twin-controller, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
+          --port, '7507']
+        env:
+        - name: VEDETTE_NODE
+          valueFrom:
+            fieldRef: {fieldPath: spec.nodeName}
+        startupProbe:
+          httpGet: {host: 127.0.0.1, port: 7507, path: /ready}
+          periodSeconds: 1
+          timeoutSeconds: 3
+          failureThreshold: 60
+        readinessProbe:
+          httpGet: {host: 127.0.0.1, port: 7507, path: /ready}
+          periodSeconds: 5
+          timeoutSeconds: 3
+          failureThreshold: 2
+        livenessProbe:
+          httpGet: {host: 127.0.0.1, port: 7507, path: /health}
+          periodSeconds: 5
+          timeoutSeconds: 3
+          failureThreshold: 3
+        resources:
+          requests: {cpu: 100m, memory: 128Mi}
+          limits: {memory: 512Mi}
+        securityContext:
+          readOnlyRootFilesystem: true
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop: [ALL]
+        volumeMounts:
+        - {name: site, mountPath: /site/site.yaml, subPath: site.yaml, readOnly: true}
+        - {name: data, mountPath: /data}
+        - {name: tmp, mountPath: /tmp}
       volumes:
       - name: site
         configMap: {name: vedette-site}

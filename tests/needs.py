@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,11 @@ def program(name):
     if path is None:
         _lacks(f"needs the program {name}")
     return path
+
+
+def torch():
+    if find_spec("torch") is None:
+        _lacks("needs torch: run `make torch`")
 
 
 def namespaces():

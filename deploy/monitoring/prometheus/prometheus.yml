@@ -19,6 +19,8 @@ scrape_configs:
     labels: {node: simulated, service: console}
   - targets: ['127.0.0.1:7506']
     labels: {node: simulated, service: risk-map-aggregator}
+  - targets: ['127.0.0.1:7507']
+    labels: {node: simulated, service: twin-controller}
 - job_name: vedette-demo
   honor_labels: true
   static_configs:
