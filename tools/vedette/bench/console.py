@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -25,6 +26,7 @@ from vedette.bench.console_rig import (
     make_site,
     running,
     straight,
+    sum_of,
     wait_for,
 )
 from vedette.bench.harness import VEDETTE, Measure, Options
@@ -65,7 +67,7 @@ _WATCH = """async () => {
 def run(options: Options) -> Iterator[Measure]:
     for service in SERVICES.values():
         service.load_core().prepare()
-    yield _demo()
+    yield from _demo()
     with running(make_site([NODE]), options.work_dir / "console") as rig, chromium() as browser:
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         _open(page, rig)
@@ -84,7 +86,7 @@ def run(options: Options) -> Iterator[Measure]:
         yield from _stalled(rig)
 
 
-def _demo() -> Measure:
+def _demo() -> Iterator[Measure]:
     [address] = free_addresses(1)
     command = [*VEDETTE, "demo", "--no-open", "--port", address.partition(":")[2]]
 
@@ -98,9 +100,11 @@ def _demo() -> Measure:
         try:
             wait_for(served)
             took_s = time.monotonic() - began_s
+            cpu_s = sum_of(fetch(f"http://{address}/metrics"), _CPU)
         finally:
             demo.terminate()
-    return Measure.at_most("vedette demo to a page with live data", took_s, "s", 15)
+    yield Measure.at_most("vedette demo to a page with live data", took_s, "s", 15)
+    yield Measure("vedette demo to a page with live data: CPU time", cpu_s, "s")
 
 
 def _open(page: "Page", rig: Rig) -> None:
@@ -124,10 +128,10 @@ def _alerts(page: "Page", rig: Rig, sky: str, trials: int) -> Iterator[Measure]:
     """Each is a new drone in the zone, far from the last, which then vanishes."""
     others = rig.flights
     for trial in range(trials):
-        before = page.evaluate("shown_ms.length")
+        is_shown = partial(page.evaluate, f"shown_ms.length > {page.evaluate('shown_ms.length')}")
         turn = 2.4 * trial
         rig.flights = [*others, straight((300 * math.sin(turn), 300 * math.cos(turn)))]
-        wait_for(lambda before=before: page.evaluate("shown_ms.length") > before)  # type: ignore[misc]
+        wait_for(is_shown)
     rig.flights = others
     shown_ms = page.evaluate("shown_ms")
     yield Measure(f"an alert raised to on screen, {sky}: median", float(np.median(shown_ms)), "ms")
@@ -202,7 +206,7 @@ def _tracking(rig: Rig, turns: int) -> Iterator[Measure]:
 
     def totals() -> list[float]:
         latency = [f"vedette_latency_seconds_{part}" for part in ("sum", "count")]
-        stages = [rig.metric(NODE, name, s) for s in ('"estimate"', '"threat"') for name in latency]
+        stages = [rig.metric(NODE, name, s) for s in ('"ingest"', '"threat"') for name in latency]
         return [*stages, rig.metric(NODE, _CPU), time.monotonic()]
 
     spent = np.zeros((2, 6))
@@ -214,7 +218,7 @@ def _tracking(rig: Rig, turns: int) -> Iterator[Measure]:
             spent[watched] += np.subtract(totals(), before)
     scan_ms, threat_ms, cpu = (spent[:, 0::2] / spent[:, 1::2] * (1000, 1000, 100)).T
     for name, (alone_ms, watched_ms) in (
-        ("scan to fused", scan_ms),
+        ("a scan's wait", scan_ms),
         ("tracks to threats", threat_ms),
     ):
         yield Measure(f"{TRACKS} tracks, {name}, no viewer: mean", alone_ms, "ms")

@@ -72,6 +72,12 @@ def fetch(url: str) -> str:
         return str(reply.read().decode())
 
 
+def sum_of(metrics: str, name: str, holding: str = "") -> float:
+    """Of a metric's samples whose labels hold these words."""
+    samples = [line for line in metrics.splitlines() if line.startswith((f"{name} ", f"{name}{{"))]
+    return sum(float(line.split()[-1]) for line in samples if holding in line)
+
+
 def wait_for(condition: Callable[[], Result]) -> Result:
     deadline = time.monotonic() + PATIENCE_S
     while not (result := condition()):
@@ -109,12 +115,10 @@ class Rig:
         return wait_for(written)
 
     def metric(self, node_id: str, name: str, holding: str = "") -> float:
-        """The sum of its samples whose labels hold these words."""
         listing = node_folders(self.site_path, node_id).data_dir / "metrics" / "node.json"
         text = wait_for(lambda: listing.exists() and listing.read_text())
-        lines = fetch(f"http://{json.loads(str(text))[0]['targets'][0]}/metrics").splitlines()
-        samples = [line for line in lines if line.startswith((f"{name} ", f"{name}{{"))]
-        return sum(float(line.split()[-1]) for line in samples if holding in line)
+        address = json.loads(str(text))[0]["targets"][0]
+        return sum_of(fetch(f"http://{address}/metrics"), name, holding)
 
     def scan(self, stop: threading.Event) -> None:
         socket_dir = node_folders(self.site_path, self.site.nodes[0].id).socket_dir

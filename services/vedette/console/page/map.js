@@ -37,7 +37,7 @@ let onChoose = () => {};
 
 const isRiskShown = () => scene.risk && (layers.risk || layers.age);
 
-/** East and north to Web Mercator's metres, to second order: under a metre out at 20 km. */
+/** East and north to Web Mercator's metres, to second order: about a metre out at 20 km. */
 function frameOf({ lat_deg, lon_deg, height_m }) {
   const lat = (lat_deg * Math.PI) / 180;
   const w2 = 1 - ECCENTRICITY_2 * Math.sin(lat) ** 2;
