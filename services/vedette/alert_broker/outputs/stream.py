@@ -52,7 +52,7 @@ class Stream(Sender):
     async def scenes(self) -> AsyncIterator[Scene]:
         """The newest picture at the output's rate, for as long as it is this node's turn."""
         steady_ns = self.place.now_ns() + STEADY_NS
-        while self._my_turn():
+        while self.has_turn():
             self.scene = self._board.scene(self.place.now_ns())
             if self.scene:
                 yield self.scene
@@ -78,7 +78,7 @@ class Stream(Sender):
     async def run(self) -> None:
         wait_s = RETRY_S[0]
         while True:
-            if not self._my_turn():
+            if not self.has_turn():
                 self._recover()
                 await asyncio.sleep(1)
                 continue
@@ -89,7 +89,7 @@ class Stream(Sender):
                 self._fail(_cause(failure))
                 await asyncio.sleep(wait_s)
 
-    def _my_turn(self) -> bool:
+    def has_turn(self) -> bool:
         now_ns = self.place.now_ns()
         return not any(self._ahead_ns.get(node_id, 0) > now_ns for node_id in self._reachable)
 
