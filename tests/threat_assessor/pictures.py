@@ -7,6 +7,7 @@ import numpy as np
 
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import STRAY, SUPPORT, TRACK, Claim, Tracks, track_name
+from vedette.messages.threat import Brink, Threats
 from vedette.site.model import Site
 from vedette.threat_assessor.core import Assessor
 
@@ -78,12 +79,14 @@ class Watch:
     def __init__(self, site=None, rate_hz=10):
         self.site, self.rate_hz = site or make_site(), rate_hz
         self.core = Assessor(self.site, "n0", 0)
-        self.log, self._step = [], 0
+        self.log, self.brinks, self._step = [], [], 0
 
     def play(self, seconds, *flyers, **more):
         for _ in range(round(seconds * self.rate_hz)):
             message = picture(self.site, self._step / self.rate_hz, flyers, **more)
-            self.log += self.core.on_message(message.time_ns, message)
+            said = self.core.on_message(message.time_ns, message)
+            self.log += [each for each in said if isinstance(each, Threats)]
+            self.brinks += [each for each in said if isinstance(each, Brink)]
             self._step += 1
         return self
 

@@ -58,12 +58,12 @@ def test_an_identity_on_two_tracks_suppresses_neither():
 def test_a_broadcast_alone_is_not_a_friend_until_a_sensor_sees_it_there():
     seen = watch().play(2, replace(FRIEND, seen_by=("rid1",))).play(1, FRIEND)
 
-    assert seen.changes() == [("advisory", 0.3), ("explained", 2)]
+    assert seen.changes() == [("advisory", pytest.approx(1, abs=0.11)), ("explained", 2)]
     assert "no other sensor confirms" in seen.threats()[0].reason
 
 
 def test_an_unlisted_broadcast_alone_warns():
-    assert watch().play(1, replace(FRIEND, seen_by=("rid1",), claims="X")).levels() == ["warning"]
+    assert watch().play(2, replace(FRIEND, seen_by=("rid1",), claims="X")).levels() == ["warning"]
 
 
 def test_a_friend_seen_before_its_first_broadcast_wakes_nobody():

@@ -44,6 +44,9 @@ IMPAIRMENTS = {
     "miss a new target.",
     "mistimed": "{sensor} has reports that come {off} and cannot be used. Check its clock and its "
     "clock_offset_s. What it covers may be unwatched.",
+    "turned": "{sensor} seems to have been turned: its bearings lie about {turn} of the tracks "
+    "that other sensors agree on. It is trusted less. Check its mount, heading_deg and clock, or "
+    "run vedette align.",
 }
 SIGHT = ("estimator", "threat-assessor")
 
@@ -178,8 +181,12 @@ class Health:
         subject = f"{self._node_id}/{impaired.cause}/{impaired.sensor_id}"
         if impaired.sensor_id not in self._sensor_ns:
             return
+        if impaired.cause == "turned":  # one alert, whichever test finds it first
+            subject = self._dissenter(impaired.sensor_id)
         if subject not in self._renewed_ns:
+            turn_deg = impaired.turn_deg
             problem = IMPAIRMENTS[impaired.cause].format(
+                turn=f"{abs(turn_deg):.0f}° {'anti' * (turn_deg < 0)}clockwise",
                 sensor=f"Sensor {impaired.sensor_id} on node {self._node_id}",
                 off=f"{abs(impaired.late_s):.1f} s {'late' if impaired.late_s > 0 else 'early'}",
             )
@@ -193,7 +200,11 @@ class Health:
                 "confirms, and never sees the tracks that it covers, so it has no say in them. "
                 "Check its heading, position and clock."
             )
-            self.report(now_ns, f"{self._node_id}/dissent/{sensor_id}", problem * is_wrong)
+            if (subject := self._dissenter(sensor_id)) not in self._renewed_ns:
+                self.report(now_ns, subject, problem * is_wrong)
+
+    def _dissenter(self, sensor_id: str) -> str:
+        return f"{self._node_id}/dissent/{sensor_id}"
 
     def _on_links(self, now_ns: int, view: MeshView) -> None:
         for node_id in sorted({*self._thinned, *view.thinned}):

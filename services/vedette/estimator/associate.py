@@ -20,10 +20,11 @@ LEAST_CLUTTER = 0.1  # false looks a scan
 QUIET_CLUTTER = 0.5  # below this, even a first sighting is worth sharing
 CLUTTER_SCANS = 10.0
 UNSTATED_CONFIDENCE = 0.8
+HEARSAY_POWER = 0.35  # of the odds of a track of hearsay: it beats clutter, but no sensed track
 
 
 @kernel
-def _pack(row: Record, paired: bool, report: Record) -> None:
+def pack_report(row: Record, paired: bool, report: Record) -> None:
     values = report.values
     values[1] = values[2] = values[3] = np.nan
     if paired:
@@ -46,7 +47,7 @@ def _gate(bank: Bank, index: int, looks: Records, clutter: float) -> int:
     scan_s, x, P, count = looks[0].scan_s, linear.x, linear.P, 0
     for row in range(bank.status[0].top):
         seen_s = bank.seen[row, index].scan_s
-        if bank.tracks[row].label == 0 or seen_s == scan_s:
+        if bank.tracks[row].label == 0 or bank.tracks[row].aloof or seen_s == scan_s:
             continue
         believe(bank, row, emitted_s(bank, row, channel, scan_s), x, P)
         # The odds that it is detected: high while this sensor holds it, and never quite nil.
@@ -66,6 +67,8 @@ def _gate(bank: Bank, index: int, looks: Records, clutter: float) -> int:
                 edges[count].y[k] = linear.y[k] if k < linear.count else 0.0
             d2, log_det = surprise(linear, P)
             weight = odds * math.exp(log_ratio(d2, log_det, linear.count, linear.cells / clutter))
+            if bank.tracks[row].hearsay and weight > 1.0:
+                weight **= HEARSAY_POWER
             if weight > 0.05 and d2 < GATE_SIGMAS**2:
                 edges[count].claimant, edges[count].look, edges[count].weight = row, at, weight
                 edges[count].d2 = d2
@@ -149,7 +152,7 @@ def take_scans(
         elif on_time(status, bank.channels[index], scan_s, end - start):
             channel = bank.channels[index]
             for at in range(start, end):
-                _pack(rows[at], index != channel.sensor, reports[first + count])
+                pack_report(rows[at], index != channel.sensor, reports[first + count])
                 if unpack(reports[first + count], channel, looks[count]):
                     looks[count].channel, looks[count].scan_s = index, scan_s
                     looks[count].heard_s = now_s

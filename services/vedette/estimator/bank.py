@@ -14,6 +14,8 @@ from vedette.arrays import Ints, Records
 AZIMUTH, ELEVATION, RANGE, RATE, PLACE, HEIGHT, PATH = (1 << bit for bit in range(7))
 
 UNKNOWN, ENDED = -1, -2  # what a label stands for, when it is not a track's row
+DRONE, AIRCRAFT = 1, 2  # what a track of hearsay says that it is
+OPEN, DEAF, VAGUE = range(3)  # it takes sensors' looks; it takes none; nor does it merge
 NEVER_S = -1e18
 NO_SLOT = 2**62
 FUTURE_S = 0.5  # a look may be stamped this far ahead of our clock
@@ -29,6 +31,7 @@ def record(**fields: str | tuple[str, int | tuple[int, ...]]) -> np.dtype[np.voi
 CHANNEL = record(
     sensor="i8",
     own="i8",
+    relays="i8",  # it passes on what aircraft say of themselves
     usual_form="i8",
     position_m=("f8", 3),
     reference_m=("f8", 3),
@@ -94,6 +97,9 @@ TRACK = record(
     crossed="i8",  # its sharpest bearings fix it by themselves
     ranged="i8",  # some channel gives its position now
     precise="i8",  # how many channels of its best grade see it now
+    hearsay="i8",  # DRONE or AIRCRAFT, if only broadcasts fix its position
+    sensed_s="f8",  # when sensors last did, on a site with broadcasts
+    aloof="i8",  # OPEN, DEAF or VAGUE
     misfit="f8",  # the worst mean residual among those
     mean=("f8", 6),  # position and velocity at the last upkeep
     cov=("f8", (6, 6)),
@@ -174,6 +180,8 @@ STATUS = record(
     crowded="i8",  # the store overwrote a look that was still wanted
     blocked_s="f8",  # since when rival explanations have held up a birth
     growing="i8",  # a young chain has grown since the last search
+    relays="i8",  # some channel does
+    hearsay=("i8", 3),  # how many tracks there are of each value of `hearsay`
     strangers="i8",
     stranger=("i8", (64, 2)),  # labels that are not those of our tracks, and their channels
     too_old="i8",

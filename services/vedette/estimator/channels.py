@@ -19,10 +19,9 @@ from vedette.estimator.bank import (
 )
 from vedette.estimator.small import norm
 from vedette.jit import kernel
-from vedette.messages.fusion import LIGHT_MPS
+from vedette.messages.fusion import LIGHT_MPS, SOUND_MPS
 from vedette.site.model import Site
 
-SOUND_MPS = 343.0
 SLOWEST_PERIOD_S = 10.0
 USUAL_FORM = {
     "camera": AZIMUTH | ELEVATION,

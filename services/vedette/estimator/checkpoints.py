@@ -101,6 +101,7 @@ def take_up(bank: Bank, row: int, epoch_ns: int, starts: Records, fresh: bool) -
         for i in range(3):
             track.persistent_m2[i, 0] = track.persistent_m2[i, 1] = track.persistent_m2[i, 2] = 0.0
         track.first = track.newest = -NO_SLOT
+        track.hearsay, track.aloof, track.sensed_s = 0, 0, NEVER_S
         track.started_s = bank.status[0].now_s
         track.seen_s, track.fixed_s = time_s, bank.status[0].now_s
         track.height_s = time_s if P[2, 2] < (UNKNOWN_HEIGHT_SIGMA_M / 2) ** 2 else NEVER_S

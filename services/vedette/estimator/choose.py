@@ -12,6 +12,7 @@ import numpy as np
 
 from vedette.arrays import Array, Ints, Record
 from vedette.estimator.absorb import CHAIN_EVIDENCE
+from vedette.estimator.associate import LEAST_CLUTTER
 from vedette.estimator.bank import RECENT_SCANS, Bank
 from vedette.estimator.channels import covers
 from vedette.estimator.geometry import SAME_PLACE, SAME_STATE, apart2, level_sigma_m
@@ -38,16 +39,18 @@ PATIENCE_SPM = 0.012  # a far formation can wait longer
 @kernel
 def _proven(bank: Bank, pool: Pool, guess: Record) -> bool:
     """Whether a guess is more than chance. Its best bearing may be real with the rest clutter."""
-    total, best, firm, ranged, young_s, crowd = 0.0, 0.0, 0, 0.0, np.inf, MAX_GUESSES
+    total, best, firm, keys, ranged, young_s, crowd = 0.0, 0.0, 0, 0, 0.0, np.inf, MAX_GUESSES
     for member in range(guess.count):
         strand = pool.strands[guess.members[member]]
         total, best = total + strand.evidence, max(best, strand.evidence)
         if gives_position(strand.form) and strand.looks >= 2:
             channel = bank.channels[strand.channel]
             # A slow sensor under a clean sky has few chances to fool us, so it needs less proof.
-            chances_hz = max(channel.clutter, 0.1) / channel.period_s if channel.own else 2.0
+            chances_hz = max(channel.clutter, LEAST_CLUTTER) / channel.period_s
+            chances_hz = chances_hz if channel.own else 2.0
             ranged = max(ranged, strand.evidence + min(max(math.log(2.0 / chances_hz), 0.0), 5.0))
         if guess.key[member]:
+            keys += 1
             firm += strand.evidence >= CHAIN_EVIDENCE
             crowd = min(crowd, strand.peers)
             young_s = min(young_s, strand.last_s - strand.first_s)
@@ -61,7 +64,7 @@ def _proven(bank: Bank, pool: Pool, guess: Record) -> bool:
         return False
     if crowd >= 4 and young_s < CROWD_WAIT_S:  # short chains are easily mixed up
         return False
-    if mark_keys(pool, guess) == 2 and young_s < WITNESS_WAIT_S:
+    if keys == 2 and young_s < WITNESS_WAIT_S:
         # Two rays can meet by chance. If a third sensor as sharp could tell, give it time to.
         sharp, sigma_rad = 0, pool.knots[guess.members[0], 0].sigma_rad
         for channel in bank.channels:
@@ -137,7 +140,7 @@ def _find_twin(bank: Bank, pool: Pool, guess: Record, gate: float) -> int:
     linear = bank.linear[0]
     for row in range(bank.status[0].top):
         track = bank.tracks[row]
-        if track.label == 0:
+        if track.label == 0 or track.aloof:
             continue
         believe(bank, row, guess.time_s, linear.x, linear.P)
         for i in range(3):
@@ -149,7 +152,7 @@ def _find_twin(bank: Bank, pool: Pool, guess: Record, gate: float) -> int:
         for member in range(guess.count):
             strand = pool.strands[guess.members[member]]
             seen = bank.seen[row, strand.channel]
-            if strand.owner < 0 and guess.key[member] and strand.looks > 2:
+            if strand.label < 0 and guess.key[member] and strand.looks > 2:
                 during = 0
                 for scan in range(min(seen.sure, RECENT_SCANS)):
                     during += strand.first_s <= seen.sure_s[scan] <= strand.last_s

@@ -10,7 +10,9 @@ from typing import ClassVar
 import numpy as np
 
 from vedette.estimator.bank import UNKNOWN
+from vedette.estimator.broadcasts import Broadcasts
 from vedette.estimator.catch_up import CatchUp
+from vedette.estimator.drift import Drift
 from vedette.estimator.duplicates import distinct
 from vedette.estimator.founder import Finding, Founder
 from vedette.estimator.inlet import Inlet
@@ -20,10 +22,12 @@ from vedette.estimator.track_list import TrackList
 from vedette.estimator.upkeep import EXPIRED, GHOST, upkeep
 from vedette.estimator.warm_up import warm_up
 from vedette.messages.base import SECOND_NS, Message
+from vedette.messages.broadcasts import Broadcasters, Heard
 from vedette.messages.fusion import Contribution, RoundStep, TrackEnds, TrackQuery, TrackStarts
 from vedette.messages.mesh import MeshView
 from vedette.messages.picture import STRAY, SUPPORT, TRACK, Tracks
 from vedette.messages.sensing import Observations
+from vedette.messages.threat import Brink
 from vedette.runtime.core import Core
 from vedette.site.model import Site
 
@@ -45,6 +49,9 @@ class Estimator(Core):
         TrackEnds,
         TrackQuery,
         MeshView,
+        Heard,
+        Broadcasters,
+        Brink,
     )
     averaging: ClassVar[type[Rounds]] = Rounds
 
@@ -54,6 +61,11 @@ class Estimator(Core):
         self._inlet = Inlet(site, node_id, tracks, self.counts)
         self._founder = Founder(tracks, [node.id for node in site.nodes].index(node_id))
         self._catch_up = CatchUp(tracks, node_id, site.sensor_nodes)
+        self._claims = self._inlet.claims
+        self._broadcasts = Broadcasts(
+            site, node_id, tracks, self._claims, self._founder, self.counts
+        )
+        self._drift = Drift(site, node_id)
         self._rounds = None
         if site.tracking.fusion == "rounds":
             self._rounds = self.averaging(site, node_id, tracks, self.counts)
@@ -88,9 +100,19 @@ class Estimator(Core):
                 return self._rounds.on_step(now_ns, message)
             case TrackStarts():
                 changed = self.tracks.take_starts(message.starts, message.seeds, now_s)
-                return self._show(now_ns, changed)
+                return self._show(now_ns, changed and (len(message.seeds) > 0 or self._few()))
             case TrackEnds():
                 return self._show(now_ns, self._end(message, now_s))
+            case Heard():
+                for broadcast in message.broadcasts:
+                    self._broadcasts.roll.note(now_ns, broadcast)
+                return self._broadcasts.roll.news(now_ns)
+            case Broadcasters():
+                for one in message.heard:
+                    if one.formerly and one.formerly != one.identity:
+                        self._claims.rename(one.formerly, one.identity)
+            case Brink():
+                self._hurry(now_ns, min(message.until_ns, now_ns + EAGER_NS))
             case TrackQuery():
                 return self._catch_up.answer(message, self._reachable, now_s)
             case MeshView():
@@ -139,7 +161,7 @@ class Estimator(Core):
             support=support[: used[0]],
             strays=strays[: used[1]],
             merged=tracks.recent_merges(now_s) if tracks.merges else (),
-            claims=self._inlet.claims.current(tracks.roster, now_ns),
+            claims=self._claims.current(),
         )
 
     def gauges(self) -> dict[str, float]:
@@ -168,7 +190,15 @@ class Estimator(Core):
     def _on_observations(self, now_ns: int, message: Observations) -> Sequence[Message]:
         self._inlet.drain(now_ns)
         self._growing[0] = 0  # only our own chains give this node the right to start a track
-        out = self._inlet.observe(now_ns, message)
+        if self._drift.turned:
+            message = self._drift.discount(message)
+        if message.identities:
+            message, out, began = self._broadcasts.take(now_ns, message)
+            out += self._broadcasts.roll.news(now_ns)
+            out += self._show(now_ns, self._few()) if began else []
+            out += self._inlet.observe(now_ns, message) if len(message.rows) else []
+        else:
+            out = self._inlet.observe(now_ns, message)
         if self._growing[0]:
             self._firm_chains = max(self._firm_chains, 1)
             self._wake(now_ns)
@@ -224,10 +254,17 @@ class Estimator(Core):
         if not changed:
             return out
         self._wake(now_ns)
-        if len(self.tracks.rows) <= EAGER_TRACKS:
-            self._eager_ns = now_ns + EAGER_NS
-            self._publish_ns = min(self._publish_ns, _next_multiple(now_ns, EAGER_HZ))
+        self._hurry(now_ns, now_ns + EAGER_NS)
         return [*out, *self._upkeep(now_ns, deep=False), self.picture(now_ns)]
+
+    def _few(self) -> bool:
+        """Among many tracks a picture is dear, and only a sensed birth gets one of its own."""
+        return len(self.tracks.rows) <= EAGER_TRACKS
+
+    def _hurry(self, now_ns: int, until_ns: int) -> None:
+        if self._few():
+            self._eager_ns = max(self._eager_ns, until_ns)
+            self._publish_ns = min(self._publish_ns, _next_multiple(now_ns, EAGER_HZ))
 
     def _upkeep(self, now_ns: int, deep: bool) -> list[Message]:
         tracks, now_s = self.tracks, self.tracks.seconds(now_ns)
@@ -237,7 +274,11 @@ class Estimator(Core):
         labels, ends = dict(tracks.roster.labels), self._ends[:count].tolist()
         news = TrackEnds(
             origin=self.node_id,
-            merged=tuple((labels[row], labels[end]) for row, end in ends if end >= 0),
+            merged=tuple(
+                (labels[row], labels[end])
+                for row, end in ends
+                if end >= 0 and not self._claims.distinct(row, end)
+            ),
             ghosts=tuple(labels[row] for row, end in ends if end == GHOST),
         )
         self.counts.update(merges=len(news.merged), ghosts=len(news.ghosts))
@@ -251,7 +292,13 @@ class Estimator(Core):
     def _each_second(self, now_ns: int) -> list[Message]:
         self._count_ns = _next_multiple(now_ns, 1)
         self.tracks.tidy(self.tracks.seconds(now_ns))
-        out: list[Message] = [*self._inlet.impairments()]
+        self._claims.forget(now_ns)
+        self._broadcasts.forget(now_ns)
+        out: list[Message] = [
+            *self._inlet.impairments(),
+            *self._drift.review(self.tracks.bank, self.tracks.rows),
+            *self._broadcasts.roll.tell(now_ns),
+        ]
         if not self._greeted:
             out.append(TrackQuery(origin=self.node_id))
             self._greeted = True

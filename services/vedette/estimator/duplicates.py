@@ -3,7 +3,7 @@
 import numpy as np
 
 from vedette.arrays import Record
-from vedette.estimator.bank import RECENT_SCANS, Bank
+from vedette.estimator.bank import RECENT_SCANS, VAGUE, Bank
 from vedette.estimator.geometry import GRADE, SAME_STATE, apart2
 from vedette.estimator.small import trace
 from vedette.jit import kernel
@@ -39,7 +39,9 @@ def _distance2(one: Record, two: Record, linear: Record) -> float:
     gap_m2 = 0.0
     for p in range(3):
         gap_m2 += (one.mean[p] - two.mean[p]) ** 2
-    if two.label == 0 or gap_m2 > 2.0 * SAME_STATE * (trace(one.cov) + trace(two.cov) + 0.15):
+    if two.label == 0 or max(one.aloof, two.aloof) == VAGUE:
+        return np.inf
+    if gap_m2 > 2.0 * SAME_STATE * (trace(one.cov) + trace(two.cov) + 0.15):
         return np.inf
     return apart2(one.mean, one.cov, two.mean, two.cov, 6, linear)
 

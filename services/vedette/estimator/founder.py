@@ -21,6 +21,7 @@ from vedette.messages.picture import make_track_id
 LAST_GENERATION = 2**GENERATION_BITS - 1
 REVIVE_S = 10.0
 STARVED_S = 0.3
+NAMED_REACH = 10.0  # with the same identity, it may be found this many times farther off
 
 
 class Finding(NamedTuple):
@@ -42,11 +43,10 @@ class Founder:
 
     def births(self, now_ns: int) -> Finding | None:
         """New targets that one of this node's sensors sees."""
-        own, channels = self._tracks.bank.channels["own"], self._pool.strands["channel"]
         chosen = [
             at
             for at in self._choose(self._nobody, False)
-            if self._pool.guesses["twin"][at] < 0 and own[channels[self._keys(at)]].any()
+            if self._pool.guesses["twin"][at] < 0 and self._has_own_chain(at)
         ]
         if not chosen:
             return None
@@ -74,6 +74,19 @@ class Founder:
         ghosts = tuple(old.label for old in displaced if old.label not in _labels(heirs))
         return self._found(moves, heirs, now_ns)._replace(ghosts=ghosts)
 
+    def from_fix(
+        self, now_ns: int, time_ns: int, channel: int, x: Array, sigmas: Array, had: set[int]
+    ) -> Records:
+        """The start of a track from one broadcast, whose identity `had` these labels before."""
+        tracks, guess, start = self._tracks, self._pool.guesses[0], np.zeros(1, START)
+        guess["x"], guess["P"] = x, np.diag(sigmas**2)
+        guess["time_s"] = guess["newest_s"] = tracks.seconds(time_ns)
+        now_s = tracks.seconds(now_ns)
+        lost = [o for o in (tracks.lost if had else ()) if o.label in had]
+        heirs = self._pair([0], [o for o in lost if self._revivable(o, now_s)], NAMED_REACH)
+        self._write(0, heirs.get(0), tracks.bank.channels["period_s"][channel], now_ns, start)
+        return start
+
     def _choose(self, suspects: Array, repair: bool) -> list[int]:
         strands, count, chosen = search(self._tracks.bank, self._pool, suspects, repair)
         self.effort = strands + count
@@ -88,20 +101,26 @@ class Founder:
         keys: Records = guess["members"][: guess["count"]][guess["key"][: guess["count"]] > 0]
         return keys
 
+    def _has_own_chain(self, at: int) -> bool:
+        keys = self._pool.strands[self._keys(at)]
+        return bool(self._tracks.bank.channels["own"][keys["channel"][keys["label"] < 0]].any())
+
     def _revivals(self, chosen: list[int], now_s: float) -> dict[int, Lost]:
         """A target that shook off its track, or hid for a moment, gets its id back."""
         tracks, bank = self._tracks, self._tracks.bank
         starved_s = STARVED_S + 2.5 * bank.channels["period_s"][self._pool.strands["channel"]]
         limit_s = now_s - min(starved_s[self._keys(at)].max() for at in chosen)
-        lost = [
-            old
-            for old in tracks.lost
-            if old.label >> GENERATION_BITS not in tracks.roster.by_id
-            and tracks.roster.row(old.label + 1) == UNKNOWN
-            and old.fixed_s > now_s - REVIVE_S
-        ]
+        lost = [old for old in tracks.lost if self._revivable(old, now_s)]
         starved = tracks.rows[bank.tracks["fixed_s"][tracks.rows] < limit_s]
         return self._pair(chosen, lost + [tracks.as_lost(row, now_s) for row in starved], 1.0)
+
+    def _revivable(self, old: Lost, now_s: float) -> bool:
+        roster = self._tracks.roster
+        return (
+            old.label >> GENERATION_BITS not in roster.by_id
+            and roster.row(old.label + 1) == UNKNOWN
+            and old.fixed_s > now_s - REVIVE_S
+        )
 
     def _pair(self, chosen: list[int], olds: list[Lost], reach: float) -> dict[int, Lost]:
         """Pairs guesses with old tracks, nearest first, out to `reach` times a plausible miss."""
@@ -126,24 +145,26 @@ class Founder:
         tracks, strands = self._tracks, self._pool.strands
         starts, seeds = np.zeros(len(chosen), START), []
         for index, at in enumerate(chosen):
-            from_guess(self._pool.guesses, at, tracks.epoch_ns, starts[index:])
             keys = strands[self._keys(at)]
-            if at in heirs:
-                label, born_ns = (
-                    heirs[at].label + 1,
-                    tracks.epoch_ns + round(heirs[at].born_s * 1e9),
-                )
-            else:
-                self._serial += 1
-                track_id = make_track_id(now_ns // SECOND_NS, self._node_index, self._serial)
-                label, born_ns = track_id << GENERATION_BITS, now_ns
             period_s = tracks.bank.channels["period_s"][keys["channel"]].max()
-            life_s = max(tracks.bank.status["coast_s"][0], COAST_SCANS * period_s)
-            start = starts[index]
-            start["label"], start["born_ns"] = label, born_ns
-            start["expires_ns"] = now_ns + round(life_s * 1e9)
-            seeds += [(label, chain) for chain in keys["label"][keys["owner"] < 0].tolist()]
+            label = self._write(at, heirs.get(at), period_s, now_ns, starts[index:])
+            seeds += [(label, chain) for chain in keys["label"][keys["label"] < 0].tolist()]
         return Finding(starts, np.array(seeds, SEED))
+
+    def _write(self, at: int, old: Lost | None, period_s: float, now_ns: int, out: Records) -> int:
+        """Makes a guess the first start of `out`. Returns its label."""
+        tracks, start = self._tracks, out[0]
+        from_guess(self._pool.guesses, at, tracks.epoch_ns, out)
+        if old:
+            label, born_ns = old.label + 1, tracks.epoch_ns + round(old.born_s * 1e9)
+        else:
+            self._serial += 1
+            track_id = make_track_id(now_ns // SECOND_NS, self._node_index, self._serial)
+            label, born_ns = track_id << GENERATION_BITS, now_ns
+        life_s = max(tracks.bank.status["coast_s"][0], COAST_SCANS * period_s)
+        start["label"], start["born_ns"] = label, born_ns
+        start["expires_ns"] = now_ns + round(life_s * 1e9)
+        return label
 
 
 def _labels(heirs: dict[int, Lost]) -> set[int]:

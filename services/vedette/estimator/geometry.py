@@ -10,6 +10,7 @@ from vedette.jit import kernel
 SAME_PLACE = 20.0  # squared Mahalanobis distances, in three and in six states
 SAME_STATE = 26.0
 GRADE = 25.0  # a sensor with this many times less information than the best is a minor witness
+HOLD_SHARE = 0.4  # of its range: the largest one-look error with which a track is still fixed
 
 
 @kernel

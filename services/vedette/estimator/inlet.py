@@ -24,13 +24,14 @@ MISTIMED_SHARE = 0.3
 class Inlet:
     def __init__(self, site: Site, node_id: str, tracks: TrackList, counts: Counter[str]) -> None:
         self._node_id, self._tracks, self._counts = node_id, tracks, counts
-        self.claims = Claims(counts)
+        self.claims = Claims(tracks.roster, counts)
         self.names = channel_names(site)
         self._ids = [sensor.id for sensor in site.sensors]
         self._channels = {
             (site.sensor_nodes[site.sensor_index[name[0]]], *name): index
             for index, name in enumerate(self.names)
         }
+        self._receivers = {i for i, sensor in enumerate(site.sensors) if sensor.kind == "position"}
         self._alone = not site.neighbours[node_id]
         self._relays = site.tracking.fusion == "relay"
         self._crowded = tracks.bank.status["crowded"]
@@ -50,6 +51,8 @@ class Inlet:
         self._reports.append(scan.rows.tobytes())
         scan_s = (scan.time_ns - self._tracks.epoch_ns) * 1e-9
         self._scans += channel, scan_s, len(scan.rows), scan.late_ms / 1e3, scan.period_ms / 1e3
+        if scan.identities and channel in self._receivers:
+            self._tracks.note_relay(channel)
         for label, identity in scan.identities:
             self.claims.add(label, identity, scan.sensor_id, min(scan.time_ns, now_ns))
         return len(self._reports) < MAX_WAITING

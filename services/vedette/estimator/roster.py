@@ -26,6 +26,10 @@ class Roster:
     def row(self, label: int) -> int:
         return self._rows.get(label, UNKNOWN)
 
+    def held(self, row: int) -> set[int]:
+        """Every label that means a row."""
+        return self._held[row]
+
     def open(self, label: int) -> int | None:
         """The lowest free row, or None if there is none."""
         if not self._free:

@@ -22,7 +22,7 @@ WORST_NOISE = 5.0  # a look that was claimed with more doubt than this is left o
 BIAS_SHARE = 0.15  # of a sensor's sigma, which averaging does not remove
 
 STRAND = record(
-    label="i8",
+    label="i8",  # a chain's is negative
     owner="i8",  # the track that it was taken from, or UNKNOWN
     channel="i8",
     form="i8",
@@ -59,7 +59,7 @@ def _add(strand: Record, look: Record, f: Array) -> None:
     strand.t += t
     strand.tt += t * t
     strand.last_s, strand.stored_s = max(strand.last_s, look.scan_s), look.stored_s
-    strand.evidence = max(strand.evidence, look.evidence) if strand.owner < 0 else 60.0
+    strand.evidence = max(strand.evidence, look.evidence) if strand.label < 0 else 60.0
     for i in range(FEATURES):
         strand.f[i] += f[VALUE, i]
         strand.ft[i] += f[VALUE, i] * t
@@ -116,6 +116,8 @@ def gather(bank: Bank, suspects: Array, strands: Records, knots: Records) -> int
         label, owner = look.label, row_of(bank.labels, look.label)
         if owner >= 0 and suspects[owner]:
             label = owner * len(bank.channels) + look.channel
+        elif owner >= 0 and bank.tracks[owner].hearsay and look.form & AZIMUTH:
+            label, owner = owner * len(bank.channels) + look.channel, UNKNOWN  # it is only borrowed
         elif owner != UNKNOWN or label > 0:
             continue
         place = label * 7919 % len(table)

@@ -16,6 +16,7 @@ from vedette.estimator import checkpoints
 from vedette.estimator.absorb import adopt
 from vedette.estimator.bank import (
     CHAIN,
+    DEAF,
     EDGE,
     ENDED,
     FUTURE_S,
@@ -151,6 +152,10 @@ class TrackList:
         ]
         return any(changes)
 
+    def note_relay(self, channel: int) -> None:
+        """A position that comes with an identity was broadcast, and not measured."""
+        self.bank.channels["relays"][channel] = self.bank.status["relays"] = 1
+
     def note_stranger(self, label: int, channel: int) -> None:
         status = self.bank.status[0]
         status["stranger"][status["strangers"] % len(status["stranger"])] = label, channel
@@ -207,6 +212,8 @@ class TrackList:
         self._seeds[opened] = len(seeds)
         self.bank.tracks["label"][opened], self.bank.tracks["serial"][opened] = label, self._serial
         checkpoints.take_up(self.bank, opened, self.epoch_ns, start, True)
+        if not seeds and self.bank.status["relays"][0]:  # until upkeep has seen what it rests on
+            self.bank.tracks["aloof"][opened] = DEAF
         return opened
 
     def merge(self, loser: int, winner: int, now_s: float) -> bool:

@@ -8,18 +8,19 @@ import numpy as np
 
 from vedette.arrays import Array, Ints
 from vedette.estimator.absorb import CHAIN_EVIDENCE
-from vedette.estimator.bank import AZIMUTH, ELEVATION, Bank
+from vedette.estimator.bank import AZIMUTH, DEAF, DRONE, ELEVATION, Bank
 from vedette.estimator.chains import prune
 from vedette.estimator.channels import range_m, recent_s
 from vedette.estimator.duplicates import original_of, seen_as_two
-from vedette.estimator.geometry import GRADE, level_sigma_m
+from vedette.estimator.geometry import GRADE, HOLD_SHARE, level_sigma_m
+from vedette.estimator.hearsay import weigh_hearsay
 from vedette.estimator.history import believe, roll_back
 from vedette.estimator.measure import gives_position
 from vedette.estimator.small import invert, norm, trace
 from vedette.jit import kernel
+from vedette.messages.broadcasts import FLOOD
 
 LASTING = (0.05, 1.0)  # limits to the share of a sensor's variance that does not average out
-HOLD_SHARE = 0.4  # of its range: the largest one-look error with which a track is still fixed
 COAST_SCANS = 4.0
 STRONG = 4  # sharp sensors that do not meet by chance
 MISFIT_SIGMAS = 0.8
@@ -92,7 +93,7 @@ def _borrowed(bank: Bank, row: int, index: int) -> bool:
         return False
     for lender in range(bank.status[0].top):
         other = bank.tracks[lender]
-        if other.label == 0 or other.precise <= max(track.precise, 2):
+        if other.label == 0 or other.hearsay or other.precise <= max(track.precise, 2):
             continue
         x, at, distance_m = other.mean, channel.position_m, range_m(channel, other.mean)
         dt_s = seen.scan_s - channel.slowness_spm * distance_m - bank.status[0].now_s
@@ -149,6 +150,7 @@ def upkeep(bank: Bank, now_s: float, deep: bool, suspects: Array, ends: Ints) ->
     """
     status, count, firm = bank.status[0], 0, 0
     status.now_s = now_s
+    status.hearsay[0] = status.hearsay[1] = status.hearsay[2] = 0
     for index, channel in enumerate(bank.channels):
         if channel.chains > 0:
             prune(bank, index, max(channel.scan_s, now_s - status.window_s))
@@ -161,13 +163,16 @@ def upkeep(bank: Bank, now_s: float, deep: bool, suspects: Array, ends: Ints) ->
                 roll_back(track)
             believe(bank, row, now_s, track.mean, track.cov)
             _weigh_support(bank, row)
+            if status.relays:
+                weigh_hearsay(bank, row)
     for row in range(status.top):
         track = bank.tracks[row]
-        suspects[row] = track.label != 0 and (
-            track.precise < STRONG or track.misfit > MISFIT_SIGMAS
-        )
+        doubtful = track.precise < STRONG or track.misfit > MISFIT_SIGMAS
+        suspects[row] = track.label != 0 and doubtful and not track.hearsay
         if track.label == 0:
             continue
+        if track.hearsay and status.hearsay[DRONE] > FLOOD:
+            track.aloof = max(track.aloof, DEAF)
         end = row if _renew(bank, row) else GHOST
         if not (now_s <= track.expires_s and trace(track.cov) < 1e12):
             end = EXPIRED

@@ -24,10 +24,12 @@ def warm_up(estimator: type[Warmed]) -> Warmed:
         }
     )
     seeing, listening = estimator(site, "a", 0), estimator(site, "b", 0)
-    for now_ns in range(0, SECOND_NS, SECOND_NS // 10):
-        rows = blank_observations(1)
+    for now_ns in range(0, SECOND_NS + 1, SECOND_NS // 10):
+        rows = blank_observations(2)
         rows["time_ns"], rows["east_m"], rows["north_m"], rows["up_m"] = now_ns, 100, 100, 50
-        said = [*seeing.on_message(now_ns, Observations(rows=rows)), *seeing.on_timer(now_ns)]
+        rows["east_m"][1] = 900
+        scan = Observations(rows=rows, identities=((1, "broadcast"),))
+        said = [*seeing.on_message(now_ns, scan), *seeing.on_timer(now_ns)]
         for message in (*said, *seeing.on_message(now_ns, TrackQuery(origin="b"))):
             listening.on_message(now_ns, message)
     return seeing

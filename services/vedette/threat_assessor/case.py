@@ -21,6 +21,7 @@ class Case(NamedTuple):
     hovered_s: float  # in a zone
     permitted: int  # set by the core: it claims an identity that may be here now
     expected: int  # set by the core: born where a friend may fly, and has claimed nothing yet
+    sensed: int  # some sensor has seen it, and not just heard it broadcast
     due: int  # set for the core: it has changed, or should be restated
     restate_s: float
 

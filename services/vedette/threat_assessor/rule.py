@@ -49,6 +49,9 @@ VAGUE_M = 20.0  # a track that was ever this blurred may have fed on clutter, an
 VAGUE_LOOKS, VAGUE_S = 15.0, 6.0
 LEAST_WATCHED = 1 / 3  # so that slow or weakened sensors delay a warning, but never prevent it
 SETTLING_S = 0.25  # several nodes start the same track, and take this long to agree on its id
+HEARSAY_SETTLING_S = 1.0  # long enough for a flood of broadcasts to show as one
+BRINK_S = 0.15  # a rise within this long should not wait for the estimator's tick
+STIRRING = 0.1  # a chance of entry that could be certain a moment later
 HOLD_S = 5.0  # a level stands this long after its cause has gone
 EDGE_M = 5.0  # with two sigmas, how far out a track must go to have left a zone
 RESTATE_S = 1.0
@@ -197,10 +200,10 @@ def _faded(total: float, rate_hz: float, half_life_s: float, step_s: float) -> f
 
 
 @kernel
-def _passes(case: Record, gate: Array) -> bool:
+def _passes(case: Record, gate: Array, gain: float) -> bool:
     place = min(math.log1p(case.evidence_against) / GATE_STEP, len(gate) - 2.0)
     k = int(place)
-    return bool(1 + case.evidence_for > gate[k] + (place - k) * (gate[k + 1] - gate[k]))
+    return bool(1 + case.evidence_for + gain > gate[k] + (place - k) * (gate[k + 1] - gate[k]))
 
 
 @kernel
@@ -268,7 +271,7 @@ def _grade(case: Record, rule: Record, gate: Array, firm: bool, step_s: float) -
     level = ADVISORY
     if firm and (_imminent(case) or case.on_course >= rule.warning_probability):
         located = case.sigma_m < rule.response_sigma_m and case.nodes >= rule.response_nodes
-        level = RESPONSE if located and _passes(case, gate) else WARNING
+        level = RESPONSE if located and _passes(case, gate, 0.0) else WARNING
     at_edge = case.inside or case.distance_m < EDGE_M
     lingers = at_edge or case.on_course >= rule.warning_probability / 2
     if level >= case.level or lingers:
@@ -277,6 +280,24 @@ def _grade(case: Record, rule: Record, gate: Array, firm: bool, step_s: float) -
         case.hold_s -= step_s
         if case.hold_s <= 0:
             case.level = level
+
+
+@kernel
+def _on_brink(case: Record, rule: Record, gate: Array, looks_hz: float) -> bool:
+    """Whether its level may well rise within BRINK_S."""
+    if case.level == WARNING:
+        gain = looks_hz * case.fuzzy_index * BRINK_S
+        located = case.sigma_m < rule.response_sigma_m and case.nodes >= rule.response_nodes
+        return bool(located and _passes(case, gate, gain))
+    course = case.on_course + (1 - case.on_course) * (1 - 0.5 ** (BRINK_S / COURSE_HALF_LIFE_S))
+    return bool(
+        case.level == ADVISORY
+        and (
+            min(course, case.chance) >= rule.warning_probability
+            or (case.chance > STIRRING and case.entry_s <= IMMINENT_S + 2 * BRINK_S)
+            or case.distance_m <= 0.5 + 2 * BRINK_S * case.closing_mps
+        )
+    )
 
 
 @kernel
@@ -292,11 +313,14 @@ def assess(
     shared: Array,
     rules: Records,
     gate: Array,
-) -> tuple[int, int]:
-    """Updates each track's case in place. Returns how many are due, and how many rows were bad."""
+) -> tuple[int, int, bool]:
+    """Updates each track's case in place.
+
+    Returns how many are due, how many rows were bad, and whether a level is about to rise.
+    """
     rule = rules[0]
     flights, nodes = np.empty((FLIGHTS, 5)), np.empty((2, len(shared)))
-    due, bad, end = 0, 0, 0
+    due, bad, end, brink = 0, 0, 0, False
     for k in range(len(support)):
         if not 0 <= support[k].sensor < len(witnesses):
             bad += 1
@@ -327,6 +351,7 @@ def assess(
         looks_hz, positioned, agrees = _count_looks(
             case, support, witnesses, shared, time_ns, nodes
         )
+        case.sensed |= case.nodes > 0
         undecided = _explain(case, track, support, witnesses, nodes, agrees, step_s)
         if len(prisms):
             _place(case, track, prisms, edges, rule, flights, step_s)
@@ -350,12 +375,19 @@ def assess(
 
         incoming = _imminent(case) and case.distance_m > 0
         settling = case.age_s < SETTLING_S and case.level == QUIET and not incoming
+        settling |= (
+            positioned
+            and not case.sensed
+            and case.age_s < HEARSAY_SETTLING_S
+            and case.level == QUIET
+        )
         if settling or case.explanation != UNEXPLAINED:
             case.level = QUIET
         elif case.permitted and agrees and case.level < WARNING:
             case.level = ADVISORY  # only its broadcast is heard, as at take-off
         elif case.level != QUIET or not undecided:
             _grade(case, rule, gate, positioned or _firm(case), step_s)
+            brink |= case.sensed and _on_brink(case, rule, gate, looks_hz)
 
         case.restate_s -= step_s
         changed = case.level != before[0] or case.explanation != before[1]
@@ -363,4 +395,4 @@ def assess(
         if changed or moved or (case.level != QUIET and case.restate_s <= 1e-6):
             case.due, case.restate_s = 1, RESTATE_S
             due += 1
-    return due, bad
+    return due, bad, brink

@@ -1,33 +1,75 @@
-"""Bearings that persist with no partner: advisories with a direction, and no position."""
+"""Bearings that persist with no partner, at any node: advisories with a direction only."""
 
 import math
 
+import numpy as np
+
+from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import Tracks
-from vedette.messages.threat import Direction, Threat
+from vedette.messages.threat import MAX_SHARED_STRAYS, Direction, StrayBearings, Threat
 from vedette.site.model import Site
 from vedette.threat_assessor import wording
 
 # Of being a drone. Between the two, a stray stays as it was; with no labels it is a third.
 EXPLAINED_BELOW, UNEXPLAINED_ABOVE = 0.05, 0.3
+LAPSE_NS = 4 * SECOND_NS
+SHARE_GAP_NS = SECOND_NS // 4
+
+
+def _ids(strays: Records) -> bytes:
+    return strays["stray_id"].tobytes() if len(strays) else b""
 
 
 class Strays:
     def __init__(self, site: Site, node_id: str) -> None:
         self._site, self._node_id = site, node_id
         self._explained: dict[str, bool] = {}  # of every stray in the last review
-        self._ids, self._reviewed_ns = b"", 0
+        self._by_node: dict[str, tuple[int, Records]] = {}  # with when they lapse
+        self._ids = self._shared_ids = b""
+        self._changed = False
+        self._reviewed_ns = self._shared_ns = -(2**62)
 
-    def review(self, picture: Tracks) -> tuple[list[Threat], list[tuple[str, str]], list[str]]:
+    def take(self, now_ns: int, message: StrayBearings) -> None:
+        """Another node's. It can speak only for its own sensors."""
+        nodes, strays = self._site.sensor_nodes, message.strays
+        own = [
+            0 <= s < len(nodes) and nodes[s] == message.origin for s in strays["sensor"].tolist()
+        ]
+        if message.origin != self._node_id and all(own):
+            known = self._by_node.get(message.origin)
+            self._changed |= known is None or _ids(known[1]) != _ids(strays)
+            self._by_node[message.origin] = now_ns + LAPSE_NS, strays
+
+    def share(self, picture: Tracks) -> list[StrayBearings]:
+        """Takes this node's, and tells the others."""
+        ids = _ids(picture.strays)
+        if not (ids or self._ids or self._shared_ids):
+            return []
+        self._changed |= ids != self._ids
+        self._ids, self._by_node[self._node_id] = ids, (picture.time_ns + LAPSE_NS, picture.strays)
+        gap_ns = SECOND_NS if ids == self._shared_ids else SHARE_GAP_NS
+        if len(self._site.nodes) == 1 or 0 <= picture.time_ns - self._shared_ns < gap_ns:
+            return []
+        self._shared_ids, self._shared_ns = ids, picture.time_ns
+        likeliest = np.argsort(-picture.strays["class_probability"][:, 0], kind="stable")
+        strays = picture.strays[np.sort(likeliest[:MAX_SHARED_STRAYS])]
+        return [StrayBearings(origin=self._node_id, strays=strays)]
+
+    def review(self, time_ns: int) -> tuple[list[Threat], list[tuple[str, str]], list[str]]:
         """Threats, newly explained subjects and lost ones; at a change, and once a second."""
-        ids = picture.strays["stray_id"].tobytes() if len(picture.strays) else b""
-        if ids == self._ids and (not ids or 0 <= picture.time_ns - self._reviewed_ns < SECOND_NS):
+        if not (self._changed or self._explained) or (
+            not self._changed and 0 <= time_ns - self._reviewed_ns < SECOND_NS
+        ):
             return [], [], []
-        self._ids, self._reviewed_ns = ids, picture.time_ns
+        self._changed, self._reviewed_ns = False, time_ns
+        self._by_node = {k: kept for k, kept in self._by_node.items() if kept[0] > time_ns}
+        strays = [stray for _, rows in self._by_node.values() for stray in rows.tolist()]
         before, self._explained = self._explained, {}
         threats, explained = [], []
-        for stray_id, since_ns, azimuth, elevation, classes, sensor in picture.strays.tolist():
-            sensor_id, subject = self._site.sensors[sensor].id, f"S{stray_id}-{self._node_id}"
+        for stray_id, since_ns, azimuth, elevation, classes, sensor in strays:
+            sensor_id = self._site.sensors[sensor].id
+            subject = f"S{stray_id}-{self._site.sensor_nodes[sensor]}"
             was = before.get(subject, False)
             self._explained[subject] = classes[0] < (UNEXPLAINED_ABOVE if was else EXPLAINED_BELOW)
             if not self._explained[subject]:
@@ -41,7 +83,7 @@ class Strays:
                         subject=subject,
                         track_id=None,
                         level="advisory",
-                        reason=wording.of_stray(direction, (picture.time_ns - since_ns) * 1e-9),
+                        reason=wording.of_stray(direction, (time_ns - since_ns) * 1e-9),
                         sensor_ids=(sensor_id,),
                         packet=None,
                         direction=direction,

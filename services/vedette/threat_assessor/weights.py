@@ -7,6 +7,7 @@ import numpy as np
 
 from vedette.arrays import Array, Records
 from vedette.messages.base import SECOND_NS
+from vedette.messages.fusion import SOUND_MPS
 from vedette.messages.sensing import Conditions
 from vedette.site.model import Site
 
@@ -17,7 +18,6 @@ DARK_LUX, LIGHT_LUX = 1.0, 100.0
 BACKLIT_WEIGHT = 0.3
 READING_LIFE_NS = 600 * SECOND_NS
 SHARED_ERROR_M = 30.0  # nodes this far apart have 1/e of their errors in common
-SOUND_MPS = 330.0
 
 WITNESS = np.dtype(
     [

@@ -112,3 +112,20 @@ def of_stray(direction: Direction, lasted_s: float) -> str:
         f"A possible drone has been {where} for {lasted_s:.0f} s. "
         "No other sensor has it, so its distance is unknown."
     )
+
+
+def of_heard(sensor_id: str, node_id: str, identities: Sequence[str]) -> str:
+    claim = f" It claims to be {_listed(identities)}." if identities else ""
+    return (
+        f"A drone is heard near node {node_id}, by {sensor_id}.{claim} "
+        "It gives no position, so its direction and distance are unknown."
+    )
+
+
+def of_flood(count: int, sensor_ids: Sequence[str], zone: Zone | None) -> str:
+    where = f" At least one says that it is in {zone.name}, or about to be." if zone else ""
+    heard = f" Heard by {_listed(sensor_ids)}." if sensor_ids else ""
+    return (
+        f"Uncorroborated broadcasts: {count} drones announce themselves, and no sensor sees any of "
+        f"them.{where} They may be invented. Any that a sensor sees gets its own alert.{heard}"
+    )

@@ -15,6 +15,12 @@ Kind = Literal["drone", "aircraft"]
 MAX_BROADCASTS = 4096
 MAX_BROADCASTERS = 48
 BROADCASTERS_LAST_NS = 5_000_000_000
+FLOOD = 16  # more drones than this, which no sensor sees, are treated as one group
+
+
+def identity_key(identity: str) -> str:
+    """The form in which an identity is compared with the site's list."""
+    return identity.strip(" \0").casefold()
 
 
 class Broadcast(Part):

@@ -17,6 +17,7 @@ from vedette.messages.sensing import MAX_OBSERVATIONS, blank_observations
 Label = Annotated[int, Field(gt=0, lt=2**63)]
 GENERATION_BITS = 8
 LIGHT_MPS = 299_792_458.0
+SOUND_MPS = 343.0
 
 POLAR, CARTESIAN, PATH_DIFFERENCE = range(3)
 VALUE_COLUMNS = {

@@ -70,7 +70,7 @@ class Claim(Part):
 
 
 class Impaired(Message):
-    """A sensor of this node is having reports thrown away, so that it may miss a target.
+    """A sensor of this node is having reports thrown away or discounted, so it may miss a target.
 
     Sent once a second while that lasts.
     """
@@ -78,8 +78,9 @@ class Impaired(Message):
     topic = Topic("impaired", 16)
 
     sensor_id: Name
-    cause: Literal["flooded", "mistimed"]
+    cause: Literal["flooded", "mistimed", "turned"]
     late_s: float = Field(0, description="How late a mistimed report came; negative if early.")
+    turn_deg: float = Field(0, description="How far clockwise a turned sensor's bearings are.")
 
 
 class Tracks(Message):

@@ -1,10 +1,14 @@
 """What threat-assessor publishes. Topic codes 30 to 39."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from vedette.messages.base import Message, Name, Part, TimeNs, Topic
+from vedette.arrays import Records
+from vedette.messages.base import Message, Name, Part, Rows, Shared, TimeNs, Topic
+from vedette.messages.picture import STRAY
+
+MAX_SHARED_STRAYS = 24
 
 Level = Literal["advisory", "warning", "response"]
 Explanation = Literal["bird", "aircraft", "friend", "grouped"]
@@ -45,6 +49,22 @@ class Threat(Part):
     sensor_ids: tuple[Name, ...] = Field(description="The sensors that agree.")
     packet: StatePacket | None = Field(description="None for a bearing with no position.")
     direction: Direction | None = Field(None, description="Given in place of a packet.")
+
+
+class Brink(Message):
+    """A track's level is about to rise. For a moment, the estimator does not wait for its tick."""
+
+    topic = Topic("brink", 31)
+
+    until_ns: TimeNs
+
+
+class StrayBearings(Shared):
+    """A node's strays, so that every node shows them. Sent on a change, and once a second."""
+
+    topic = Topic("stray-bearings", 32, "mesh", "latest")
+
+    strays: Annotated[Records, Rows(STRAY, MAX_SHARED_STRAYS)]
 
 
 class Threats(Message):

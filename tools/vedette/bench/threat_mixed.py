@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,15 +124,16 @@ def mixed_scene(
 
 def assessed(
     scene: Scene, node_id: str, weighted: bool = True, **settings: Any
-) -> Iterator[tuple[Tracks, Assessor, Sequence[Message]]]:
-    """Each picture, the assessor just after it, and what that published."""
+) -> Iterator[tuple[Tracks, Assessor, list[Threats]]]:
+    """Each picture, the assessor just after it, and the threats that it published."""
     site = scene.world.site
     threat = ThreatSettings(friends=site.threat.friends, **settings)
     changed: Site = site.model_copy(update={"threat": threat})
     assessor = Assessor(changed, node_id, 0)
     for at_ns, message in scene.heard[node_id]:
         if isinstance(message, Tracks):
-            yield message, assessor, assessor.on_message(at_ns, message)
+            said = assessor.on_message(at_ns, message)
+            yield message, assessor, [each for each in said if isinstance(each, Threats)]
         elif weighted:
             assessor.on_message(at_ns, message)
 
@@ -175,7 +176,7 @@ def judge(
     for node, node_id in enumerate(scene.heard):
         alerts, excuses = [], []
         for picture, assessor, published in assessed(scene, node_id, weighted, **settings):
-            for message in cast(Sequence[Threats], published):
+            for message in published:
                 time_s = message.time_ns / SECOND_NS
                 alerts += [
                     (time_s, *threat.packet.position_m, threat.track_id)

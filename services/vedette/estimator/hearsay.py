@@ -1,0 +1,106 @@
+"""Kernels for broadcast positions, and for tracks of hearsay: those that only broadcasts fix.
+
+Anyone can broadcast anything. So a track of hearsay only borrows a sensor's looks: they can still
+start another track, which then has the better right to them. It takes none at all while it is
+vague or one of a flood. What sensors see then starts a track of its own, and the two merge if they
+fly together.
+"""
+
+import numpy as np
+
+from vedette.arrays import Array, Records
+from vedette.estimator.absorb import absorb, on_time
+from vedette.estimator.associate import pack_report
+from vedette.estimator.bank import AIRCRAFT, DRONE, NEVER_S, OPEN, VAGUE, Bank
+from vedette.estimator.channels import note_scan, range_m, recent_s
+from vedette.estimator.geometry import HOLD_SHARE, level_sigma_m
+from vedette.estimator.history import believe, guess, nearest_slot
+from vedette.estimator.measure import gives_position, linearise, surprise, unpack
+from vedette.estimator.small import norm
+from vedette.jit import kernel
+
+SENSED_S = 10.0  # a track that sensors have not fixed for this long is hearsay
+FRESH_S = 0.3  # one fix has no speed, so it places a track only for this long
+REACH_M = 3000.0
+KEEP_D2 = 36.0  # squared Mahalanobis distance within which a broadcast stays with its track
+
+
+@kernel
+def weigh_hearsay(bank: Bank, row: int) -> None:
+    """Sets a track's `hearsay` and `aloof`, and counts it."""
+    track, status = bank.tracks[row], bank.status[0]
+    placed, relayed, lead, rays, total_m, A = False, False, 0.0, 0, 0.0, bank.linear[0].S
+    for i in range(3):
+        A[i, 0] = A[i, 1] = A[i, 2] = 0.0
+    for index, channel in enumerate(bank.channels):
+        seen = bank.seen[row, index]
+        age_s = status.now_s - seen.stored_s
+        if channel.relays and seen.scan_s > NEVER_S:
+            relayed, lead = True, lead + seen.class_evidence[2] - seen.class_evidence[0]
+            placed |= age_s < (recent_s(channel) if seen.sure > 1 or seen.steady else FRESH_S)
+        elif age_s < recent_s(channel) and gives_position(seen.form):
+            track.sensed_s = status.now_s
+        elif age_s < recent_s(channel) and seen.steady:
+            rays, total_m = rays + 1, total_m + range_m(channel, track.mean)
+            for i in range(3):
+                for j in range(3):
+                    A[i, j] += seen.information[i, j]
+    if rays > 1 and level_sigma_m(A) < HOLD_SHARE * total_m / rays:
+        track.sensed_s = status.now_s
+    sensed = status.now_s - track.sensed_s < SENSED_S or not relayed
+    track.hearsay = 0 if sensed else AIRCRAFT if lead > 0.0 else DRONE
+    track.aloof = VAGUE if track.hearsay and not placed else OPEN
+    status.hearsay[track.hearsay] += 1
+
+
+@kernel
+def read_broadcast(
+    bank: Bank,
+    now_s: float,
+    scan_s: float,
+    rows: Records,
+    reports: Records,
+    looks: Records,
+    fits: Array,
+) -> int:
+    """Reads the first row into the first report and look. Returns -1 if it cannot be used.
+
+    Otherwise it returns how many tracks could have sent it, and lists them in `fits`: a cost, the
+    track's row, the squared Mahalanobis distance, and the level distance if the track is vague.
+    """
+    status, channel, look = bank.status[0], bank.channels[rows[0].sensor], looks[0]
+    linear, count = bank.linear[0], 0
+    status.now_s = now_s
+    if not on_time(status, channel, scan_s, 1):
+        return -1
+    note_scan(channel, scan_s)
+    pack_report(rows[0], False, reports[0])
+    if not unpack(reports[0], channel, look):
+        status.unusable += 1
+        return -1
+    look.channel, look.scan_s, look.heard_s = rows[0].sensor, scan_s, now_s
+    x, P = linear.x, linear.P
+    for row in range(status.top):
+        track = bank.tracks[row]
+        if track.label == 0:
+            continue
+        guess(nearest_slot(bank, row, scan_s), scan_s, x)
+        if not norm(look.z[0] - x[0], look.z[1] - x[1], 0.0) < REACH_M:
+            continue
+        believe(bank, row, scan_s, x, P)
+        for i in range(3):
+            for j in range(3):
+                P[i, j] += track.persistent_m2[i, j]
+        linearise(look, channel, x, 0.0, linear)
+        d2, log_det = surprise(linear, P)
+        if d2 < KEEP_D2:
+            level_m = np.hypot(look.z[0] - x[0], look.z[1] - x[1]) if track.aloof == VAGUE else 0.0
+            fit, count = fits[count], count + 1
+            fit[0], fit[1], fit[2], fit[3] = d2 + log_det, row, d2, level_m
+    return count
+
+
+@kernel
+def give_broadcast(bank: Bank, reports: Records, looks: Records, label: int) -> None:
+    reports[0].label = looks[0].label = label
+    absorb(bank, looks, 0)

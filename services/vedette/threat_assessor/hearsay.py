@@ -1,0 +1,164 @@
+"""Threats that rest on broadcasts alone: a drone that gives no position, and a flood of drones.
+
+A flood is one threat, as grave as the worst of its members. It takes in no track that a sensor has
+seen, that has an alert already, or that claims to be a friend, so it can hide none of those.
+"""
+
+from dataclasses import dataclass, field
+
+from vedette.arrays import Records
+from vedette.messages.base import SECOND_NS
+from vedette.messages.broadcasts import BROADCASTERS_LAST_NS, FLOOD, Broadcaster, Broadcasters
+from vedette.messages.picture import Tracks
+from vedette.messages.threat import Direction, Threat
+from vedette.site.model import Site
+from vedette.site.zone import Zone
+from vedette.threat_assessor import wording
+from vedette.threat_assessor.case import QUIET, WARNING
+from vedette.threat_assessor.friends import Standing
+
+POSITION_WAIT_NS = 2 * SECOND_NS  # an identity and its position come in separate frames
+GATHER_NS = 1_200_000_000  # by then the first members have been judged
+EBB_NS = 5 * SECOND_NS
+
+
+@dataclass
+class Flood:
+    subject: str
+    since_ns: int
+    high_ns: int  # when it was last over half its threshold
+    count: int = 0
+    zone: Zone | None = None
+    sensor_ids: set[str] = field(default_factory=set)
+    told: bool = False
+
+
+class Hearsay:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._by_node: dict[str, tuple[int, Broadcasters]] = {}  # with when it lapses
+        self._near: dict[str, str] = {}  # each sensor's subject, while it hears a drone
+        self._flood: Flood | None = None
+        self._unsensed = 0
+        self._due_ns = -(2**62)
+        self.members: dict[int, None] = {}  # track ids, as an ordered set
+        self.grown = False
+
+    @property
+    def active(self) -> bool:
+        return bool(self._by_node or self._near or self._flood)
+
+    def take(self, now_ns: int, message: Broadcasters) -> None:
+        if message.origin in self._site.neighbours:
+            self._by_node[message.origin] = now_ns + BROADCASTERS_LAST_NS, message
+            self._due_ns = min(self._due_ns, now_ns)
+
+    def gather(self, picture: Tracks, cases: Records, standings: dict[int, Standing]) -> None:
+        """Call before the rule, so that a new member never has an alert of its own."""
+        unsensed = (cases["sensed"] == 0) & (picture.tracks["class_probability"][:, 2] < 0.5)
+        ids = picture.tracks["track_id"].tolist()
+        rows = [r for r in unsensed.nonzero()[0].tolist() if r in standings]
+        rows = [row for row in rows if not standings[row].listed]
+        self._unsensed = len(rows)
+        if self._flood is None and rows and self._count() > FLOOD:
+            # Named for the second in which its oldest track began, which nodes agree on.
+            quiet = [ids[row] for row in rows if cases["level"][row] == QUIET] or [ids[rows[-1]]]
+            self._flood = Flood(f"B{min(quiet) >> 21}", picture.time_ns, picture.time_ns)
+        before, self.members = self.members, {}
+        if self._flood:
+            levels = cases["level"].tolist()
+            self.members = {ids[r]: None for r in rows if ids[r] in before or levels[r] == QUIET}
+            self._flood.sensor_ids |= {
+                c.sensor_id for c in picture.claims if c.track_id in self.members
+            }
+        self.grown = not self.members.keys() <= before.keys()
+        for row, track_id in enumerate(ids if before else ()):
+            if track_id in before and track_id not in self.members:
+                cases["restate_s"][row] = 0
+
+    def review(
+        self,
+        picture: Tracks,
+        cases: Records,
+        rows: dict[int, int],
+        threats: list[Threat],
+        lost: list[str],
+    ) -> None:
+        """Adds to `threats` and `lost`: on news, and once a second."""
+        time_ns = picture.time_ns
+        if not picture.claims:
+            self._unsensed, self.members, self.grown = 0, {}, False
+        graver = self._flood is not None and self._worsen(self._flood, time_ns, cases, rows)
+        if time_ns < self._due_ns and not graver:
+            return
+        self._due_ns = time_ns + SECOND_NS
+        self._by_node = {k: kept for k, kept in self._by_node.items() if kept[0] > time_ns}
+        self._review_unplaced(picture, threats, lost)
+        if (flood := self._flood) is None:
+            return
+        flood.count = max(flood.count, self._count())
+        flood.high_ns = time_ns if self._count() > FLOOD // 2 else flood.high_ns
+        if time_ns - flood.high_ns > EBB_NS:
+            self._flood = None
+            lost.append(flood.subject)
+        elif time_ns - flood.since_ns >= GATHER_NS:
+            flood.told = True
+            threats.append(_of_flood(flood))
+
+    def _count(self) -> int:
+        untracked = (message.untracked for _, message in self._by_node.values())
+        return self._unsensed + max(untracked, default=0)
+
+    def _worsen(self, flood: Flood, time_ns: int, cases: Records, rows: dict[int, int]) -> bool:
+        """Whether it has news. Its level and zone only rise, since its members come and go."""
+        before, own = flood.zone, cases[[rows[k] for k in self.members if k in rows]]
+        for index in sorted(set(own["zone"][own["level"] >= WARNING].tolist())):
+            zone = self._site.zones[index]
+            if flood.zone is None or zone.priority > flood.zone.priority:
+                flood.zone = zone
+        ripe = time_ns - flood.since_ns >= GATHER_NS
+        return ripe and (flood.zone is not before or not flood.told)
+
+    def _review_unplaced(self, picture: Tracks, threats: list[Threat], lost: list[str]) -> None:
+        """One advisory for each sensor, however many it hears."""
+        tracked = {claim.identity for claim in picture.claims}
+        heard: dict[str, list[Broadcaster]] = {}
+        for _, message in self._by_node.values():
+            for one in message.heard:
+                waited = picture.time_ns - one.since_ns >= POSITION_WAIT_NS or not one.identity
+                unplaced = one.kind == "drone" and not one.placed and one.identity not in tracked
+                if waited and unplaced and one.sensor_id in self._site.sensor_index:
+                    heard.setdefault(one.sensor_id, []).append(one)
+        lost += [subject for sensor_id, subject in self._near.items() if sensor_id not in heard]
+        self._near = {
+            sensor_id: self._near.get(sensor_id) or f"H{ones[0].since_ns // SECOND_NS}-{sensor_id}"
+            for sensor_id, ones in heard.items()
+        }
+        for sensor_id, ones in heard.items():
+            node_id = self._site.sensor_nodes[self._site.sensor_index[sensor_id]]
+            names = [one.identity for one in ones if one.identity]
+            threats.append(
+                Threat(
+                    subject=self._near[sensor_id],
+                    track_id=None,
+                    level="advisory",
+                    reason=wording.of_heard(sensor_id, node_id, names),
+                    sensor_ids=(sensor_id,),
+                    packet=None,
+                    direction=Direction(sensor_id=sensor_id, azimuth_deg=None, elevation_deg=None),
+                )
+            )
+
+
+def _of_flood(flood: Flood) -> Threat:
+    sensor_ids, zone = tuple(sorted(flood.sensor_ids)), flood.zone
+    return Threat(
+        subject=flood.subject,
+        track_id=None,
+        level="warning" if zone else "advisory",
+        zone=zone.name if zone else "",
+        priority=zone.priority if zone else 0,
+        reason=wording.of_flood(flood.count, sensor_ids, zone),
+        sensor_ids=sensor_ids,
+        packet=None,
+    )
