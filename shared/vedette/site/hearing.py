@@ -27,12 +27,15 @@ class Hearing(Section):
     band_hz: tuple[float, float] = Field(
         (150, 7400), description="Directions are found between these frequencies."
     )
+    least_sigma_deg: float = Field(
+        1, ge=0.01, le=45, description="No bearing claims less; for errors of build and mounting."
+    )
     temperature_c: float = Field(20, ge=-50, le=60, description="Of the air; sets sound's speed.")
     wind_dbfs: float | None = Field(
         -40,
         ge=-120,
         le=0,
-        description="The rumble that 5 m/s of wind makes in these microphones; null for no reading.",
+        description="The rumble that 5 m/s of wind makes in the microphones; null for none.",
     )
     model: str | None = Field(
         None, description="Your own classifier from `vedette train sound`, beside the site file."

@@ -1,0 +1,1 @@
+"""Hears drones: from the samples of a microphone array to bearings with a class."""

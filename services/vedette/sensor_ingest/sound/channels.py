@@ -1,0 +1,58 @@
+"""What a second of all the channels says of the microphones themselves, and of the wind on them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.arrays import Array
+from vedette.sensor_ingest.sound.spectra import BIN_HZ, Spectra, power
+
+BAND = slice(round(200 / BIN_HZ), round(3000 / BIN_HZ))
+RUMBLE = slice(round(30 / BIN_HZ), round(120 / BIN_HZ))
+SILENCE = 1e-13  # of full scale; the hiss of the best microphone is far more
+FAR_OFF = 100.0  # in power, from the others
+WIND_MPS = 5.0  # at which `wind_dbfs` is given
+
+
+def _covariance(frames: Spectra) -> NDArray[np.complex128]:
+    by_bin = np.ascontiguousarray(frames.T, np.complex128)
+    return np.asarray(by_bin @ by_bin.conj().transpose(0, 2, 1) / len(frames))
+
+
+def working(frames: Spectra) -> NDArray[np.bool_]:
+    """A dead microphone is silent, far louder or softer than the rest, or deaf to their sound."""
+    powers = power(frames[..., BAND])
+    levels = powers.mean(axis=0).sum(axis=1)
+    good: NDArray[np.bool_] = levels > SILENCE
+    if good.sum() < 3:
+        return good
+    usual = np.sort(levels[good])[-2]  # most may be dead, and one may crackle
+    good &= (levels > usual / FAR_OFF) & (levels < usual * FAR_OFF)
+    if good.sum() < 3:
+        return good
+    level = np.log(powers[:, good].mean(axis=0) + SILENCE / 1e6).mean(axis=0)
+    loudest = np.argsort(level)[-24:] + BAND.start
+    covariance = _covariance(frames[:, good][..., loudest])
+    own = np.einsum("kmm->km", covariance).real + SILENCE / 1e6
+    coherence = (np.abs(covariance) ** 2 / (own[:, :, None] * own[:, None, :])).mean(axis=0)
+    best = (coherence - np.eye(len(coherence))).max(axis=1)
+    if best.max() > 0.5:
+        good[good] = best > 4 / len(frames)  # chance gives 1 over the frames
+    return good
+
+
+def rumble(frames: Spectra) -> float:
+    """The power from 30 to 120 Hz that is not common to the microphones, over their hiss.
+
+    Sound this low reaches all of a small array alike. Gusts do not.
+    """
+
+    def apart(bins: slice) -> Array:
+        return np.asarray(np.linalg.eigvalsh(_covariance(frames[..., bins]))[:, :-1].mean(axis=1))
+
+    hiss = np.median(apart(slice(BAND.start, BAND.start + 16)))
+    return max(float((apart(RUMBLE) - hiss).sum()), 0.0)
+
+
+def wind_mps(rumble_power: float, wind_dbfs: float) -> float:
+    """Wind's pressure goes as its speed squared."""
+    return float(WIND_MPS * (rumble_power / 10 ** (wind_dbfs / 10)) ** 0.25)

@@ -1,0 +1,109 @@
+"""Follows the sources that an array hears, and judges which are drones.
+
+Each source gets a beam with nulls on the others, so a lorry beside a drone is not called one. One
+microphone is judged as well, since a drone may be heard before it can be placed.
+"""
+
+from dataclasses import dataclass
+from math import exp, inf
+
+import numpy as np
+from scipy.special import expit, logit
+
+from vedette.sensor_ingest.sound.classifier import Classifier
+from vedette.sensor_ingest.sound.music import Music, Peak
+from vedette.sensor_ingest.sound.spectra import BINS, Spectra, power
+
+JUDGE_EVERY_S = 0.25
+MEMORY_S = 1.0  # of the mean of the classifier's log-odds
+SUREST = 5.0  # so that a drone that has gone is soon forgotten
+LASTS_S = 0.7  # a source that is not found again
+SAME = np.cos(np.radians(20))
+MAX_VOICES = 4
+LOADING = 0.03  # limits the noise that nulls let in, where the array is small for the wavelength
+BEHIND = 2.0  # log-odds: a beam that trails the best by more only holds what leaks from it
+
+
+@dataclass
+class Mean:
+    """A fading mean, which is a plain one while it is young."""
+
+    value: float = -inf
+    weight: float = 0.0
+    time_s: float = -inf
+
+    def add(self, time_s: float, value: float) -> None:
+        self.weight = self.weight * exp((self.time_s - time_s) / MEMORY_S) + 1
+        self.value = self.value + (value - self.value) / self.weight if self.weight > 1 else value
+        self.time_s = time_s
+
+
+@dataclass(eq=False)
+class Voice:
+    peak: Peak
+    found_s: float
+    odds: Mean
+    scans: int = 1
+
+
+class Voices:
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        self._voices: list[Voice] = []
+        self._odds = Mean()
+
+    def follow(self, time_s: float, peaks: list[Peak]) -> list[Voice]:
+        """This scan's sources, but for lesser ones that have not been found before."""
+        free, found = [v for v in self._voices if time_s - v.found_s <= LASTS_S], []
+        for peak in peaks:
+            sides = [side for side in (peak.direction, peak.mirror) if side is not None]
+            nearness = [max(side @ voice.peak.direction for side in sides) for voice in free]
+            if nearness and max(nearness) > SAME:
+                voice = free.pop(int(np.argmax(nearness)))
+                voice.peak, voice.found_s, voice.scans = peak, time_s, voice.scans + 1
+            else:
+                voice = Voice(peak, time_s, Mean())
+            found.append(voice)
+        self._voices = (found + free)[:MAX_VOICES]
+        return [voice for at, voice in enumerate(found) if at == 0 or voice.scans > 1]
+
+    def due(self, time_s: float, found: list[Voice]) -> bool:
+        new = any(voice.odds.weight == 0 for voice in found)
+        return new or time_s - self._odds.time_s >= JUDGE_EVERY_S
+
+    def judge(
+        self, time_s: float, found: list[Voice], frames: Spectra, music: Music | None
+    ) -> None:
+        """`frames` is the last second: frame, microphone, bin."""
+        known = [v for v in self._voices if v in found or v.scans > 2] if music else []
+        sounds = frames[None, :, 0]
+        if music and known:
+            bins = np.arange(BINS)
+            steering = np.stack([music.steering(v.peak.slowness, bins) for v in known], axis=1)
+            overlap = steering.conj() @ steering.transpose(0, 2, 1)
+            weights = np.linalg.solve(overlap + LOADING * np.eye(len(known)), steering.conj())
+            weights /= np.einsum("kvm,kvm->kv", weights, steering)[..., None]
+            beams = weights.astype(np.complex64) @ np.ascontiguousarray(frames.T)
+            sounds = np.concatenate([beams.transpose(1, 2, 0), sounds])
+        odds = np.clip(self._classifier.log_odds(power(sounds)), -SUREST, SUREST).tolist()
+        for voice, own in zip(known, odds, strict=False):
+            voice.odds.add(time_s, own)
+        self._odds.add(time_s, max(odds))
+
+    def score(self) -> float:
+        """That there is a drone, wherever it is."""
+        return float(expit(self._odds.value))
+
+    def drones(self, found: list[Voice], threshold: float) -> list[tuple[Peak, float]]:
+        """Those of this scan's sources that are drones, each with its score."""
+        if threshold == 0:
+            return [(voice.peak, float(expit(voice.odds.value))) for voice in found]
+        if self.score() < threshold or not found:
+            return []
+        best = max(voice.odds.value for voice in self._voices)
+        least = max(best - BEHIND, logit(threshold))
+        return [
+            (voice.peak, self.score() if own == best else min(self.score(), float(expit(own))))
+            for voice in found
+            if (own := voice.odds.value) >= least or own == best >= self._odds.value - BEHIND
+        ]

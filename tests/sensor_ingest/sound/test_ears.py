@@ -1,0 +1,173 @@
+"""From samples to scans, with the shipped model."""
+
+import numpy as np
+import pytest
+from scipy.signal import resample_poly
+
+from tests.sounds import RING, SOLID, drone, engine, heard
+from vedette.sensor_ingest.sound.channels import wind_mps
+from vedette.sensor_ingest.sound.classifier import Classifier
+from vedette.sensor_ingest.sound.ears import COPIES, DEAF, TOO_FEW, Ears
+from vedette.sensor_ingest.sound.recorded import scans
+from vedette.sim.array_sound import in_flight, ring, towards, with_hiss
+from vedette.site.sensor import Sensor
+from vedette.training.sound.confusers import rumble
+from vedette.training.sound.waves import Waves
+
+CLASSIFIER = Classifier()
+LINE = np.array([[x, 0, 0] for x in (-0.1, -0.03, 0.04, 0.1)])
+
+
+def listen(array_m, samples, rate_hz=16_000, threshold=0.5, **keys):
+    sensor = Sensor(id="s", kind="acoustic", microphones_m=array_m.tolist(), **keys)
+    ears = Ears(sensor, rate_hz, samples.shape[1], CLASSIFIER)
+    return ears, dict(scans(ears, [samples.astype(np.float32)], threshold))
+
+
+def error_deg(seen, *truth):
+    cosine = towards(seen.azimuth_deg, seen.elevation_deg) @ towards(*truth)
+    return np.degrees(np.arccos(min(cosine, 1)))
+
+
+def everything(found):
+    return [seen for scan in found.values() for seen in scan]
+
+
+@pytest.mark.parametrize(
+    ("array_m", "rate_hz", "at"),
+    [
+        (ring(3, 0.1), 16_000, (200, 35)),
+        (RING, 44_100, (359.9, 50)),
+        (RING, 22_050, (0, 90)),
+        (SOLID, 16_000, (75, -20)),
+        (ring(16, 1.0), 48_000, (123, 40)),
+        (RING + np.outer([0, 1, 0, 1, 0, 1], [0, 0, 0.02]), 16_000, (300, -40)),
+    ],
+)
+def test_every_scan_places_a_drone_on_any_array_at_any_rate(array_m, rate_hz, at):
+    samples = resample_poly(heard(array_m, (drone(), *at)), rate_hz, 16_000)
+    _, found = listen(array_m, samples, rate_hz)
+    assert list(found) == pytest.approx(np.arange(20) / 10)
+    for [seen] in found.values():
+        assert error_deg(seen, *at) < 1 and seen.label == "drone" and seen.confidence > 0.5
+
+
+def test_three_drones_are_three_bearings():
+    truths = [(20, 30), (140, 50), (260, 25)]
+    sources = [(drone(2, 170 + 90 * n, n), *at) for n, at in enumerate(truths)]
+    found = everything(listen(RING, heard(RING, *sources))[1])
+    errors_deg = np.array([[error_deg(seen, *at) for at in truths] for seen in found])
+    assert (errors_deg.min(axis=1) < 4).all() and ((errors_deg < 4).sum(axis=0) >= 15).all()
+
+
+def test_an_engine_beside_a_drone_is_not_called_one():
+    samples = heard(RING, (drone(), 40, 35), (engine(), 200, 20))
+    found = everything(listen(RING, samples)[1])
+    assert len(found) >= 18 and all(error_deg(seen, 40, 35) < 4 for seen in found)
+    any_sound = everything(listen(RING, samples, threshold=0)[1])
+    assert sum(abs(seen.azimuth_deg - 200) < 4 for seen in any_sound) >= 15
+    assert not everything(listen(RING, heard(RING, (engine(), 200, 20)))[1])
+
+
+def test_sigma_grows_with_noise_and_covers_the_error():
+    sigmas_deg, keys = [], {"threshold": 0, "hearing": {"least_sigma_deg": 0.01}}
+    for snr_db in (20, -12):
+        _, found = listen(SOLID / 2, heard(SOLID / 2, (drone(5), 70, 20), snr_db=snr_db), **keys)
+        seen = [each for each in everything(found) if not np.isnan(each.elevation_deg)]
+        sigmas_deg.append(np.median([each.sigma_deg for each in seen]))
+    ratio = np.median([error_deg(each, 70, 20) / each.sigma_deg for each in seen]) / 1.18
+    assert len(seen) > 25 and 0.5 < ratio < 1.5 and sigmas_deg[1] > 2 * sigmas_deg[0]
+
+
+def test_a_bearing_is_of_the_moment_when_its_sound_arrived():
+    path_s = np.arange(-1, 4, 0.01)
+    path_m = np.array([-30, 25, 20]) + np.outer(path_s, [20, 0, 0])
+    samples = with_hiss(
+        in_flight(drone(3), 16_000, RING, path_s, path_m), 20, np.random.default_rng(0)
+    )
+    arrival_s = path_s + np.linalg.norm(path_m, axis=1) / 343.2
+    true_deg = np.degrees(np.arctan2(path_m[:, 0], path_m[:, 1]))
+    off_deg = [
+        (scan[0].azimuth_deg - np.interp(time_s, arrival_s, true_deg) + 180) % 360 - 180
+        for time_s, scan in listen(RING, samples)[1].items()
+        if 1 <= time_s <= 2.5
+    ]
+    assert abs(np.mean(off_deg)) < 0.5  # it turns by that in 12 ms
+
+
+def test_a_flat_array_gives_no_elevation_near_its_own_plane():
+    found = everything(listen(RING, heard(RING, (drone(), 100, 4)))[1])
+    assert len(found) == 20
+    assert all(abs(seen.azimuth_deg - 100) < 1 and np.isnan(seen.elevation_deg) for seen in found)
+
+
+def test_a_flat_array_larger_than_the_site_says_still_gives_the_azimuth():
+    found = everything(listen(RING, heard(1.2 * RING, (drone(), 100, 0)))[1])
+    assert len(found) == 20 and all(abs(seen.azimuth_deg - 100) < 1 for seen in found)
+
+
+def test_a_flat_array_hung_upside_down_still_looks_at_the_sky():
+    found = everything(listen(RING, heard(RING, (drone(), 100, -40)), roll_deg=180)[1])
+    assert len(found) == 20 and all(error_deg(seen, 100, -40) < 1 for seen in found)
+
+
+def test_an_upright_array_tells_front_from_back_only_by_its_field_of_view():
+    upright = RING[:, [0, 2, 1]]
+    samples = heard(upright, (drone(), 30, 20))
+    found = everything(listen(upright, samples)[1])
+    assert len(found) == 20 and all(np.isnan(seen.azimuth_deg) for seen in found)
+    found = everything(listen(upright, samples, fov_deg=160)[1])
+    assert len(found) == 20 and all(error_deg(seen, 30, 20) < 1 for seen in found)
+
+
+@pytest.mark.parametrize("array_m", [LINE, LINE[:2], LINE[:1]])
+def test_a_straight_array_hears_a_drone_and_claims_no_direction(array_m):
+    ears, found = listen(array_m, heard(array_m, (drone(), 30, 20)))
+    assert not ears.problem
+    assert all(seen.label == "drone" and np.isnan(seen.azimuth_deg) for [seen] in found.values())
+
+
+def test_the_grounds_echo_is_no_second_drone():
+    sound = drone()
+    samples = heard(SOLID, (sound, 80, 35), (0.8 * np.roll(sound, 90), 80, -35))
+    found = everything(listen(SOLID, samples)[1])
+    assert len(found) >= 18 and all(error_deg(seen, 80, 35) < 5 for seen in found)
+
+
+@pytest.mark.parametrize(("hiss", "offset"), [(0, 0), (0, 0.3), (1e-4, 0), (0.05, 0), (2, 0)])
+def test_dead_microphones_are_left_out(hiss, offset):
+    samples = heard(RING, (drone(), 250, 40))
+    samples[:, 0] = offset + hiss * np.random.default_rng(1).standard_normal(len(samples))
+    samples[:, 3] = 0
+    ears, found = listen(RING, samples)
+    assert ears.working.tolist() == [False, True, True, False, True, True] and not ears.problem
+    assert all(error_deg(seen, 250, 40) < 1 for [seen] in found.values())
+
+
+@pytest.mark.parametrize(
+    ("spoil", "problem"),
+    [
+        (lambda samples: samples * 0, DEAF),
+        (lambda samples: samples * [1, 1, 0, 0, 0, 0], TOO_FEW),
+        (lambda samples: samples[:, [0] * 6], COPIES),
+    ],
+)
+def test_a_blind_array_says_so_and_then_recovers(spoil, problem):
+    samples = heard(RING, (drone(3), 250, 40))
+    ears, found = listen(RING, spoil(samples))
+    assert ears.problem == problem
+    assert all(np.isnan(seen.azimuth_deg) for seen in everything(found))
+    ears, found = listen(RING, np.concatenate([spoil(samples), samples, samples]))
+    assert not ears.problem and error_deg(found[8.5][0], 250, 40) < 1
+
+
+def test_gusts_read_as_wind_and_a_loud_low_sound_does_not():
+    w = Waves(np.random.default_rng(0), 32_000)
+    gusts = np.stack([rumble(w) for _ in RING], axis=1) / 100
+    calm = heard(RING, (10 * rumble(w) / 100, 10, 10), snr_db=40)
+    speeds = [
+        wind_mps(listen(RING, x)[0].rumble, -40) for x in (calm, calm + gusts, calm + 4 * gusts)
+    ]
+    assert (
+        speeds[0] < 2 and 3 < speeds[1] < 6 and speeds[2] == pytest.approx(2 * speeds[1], rel=0.1)
+    )

@@ -1,0 +1,1 @@
+"""`vedette train sound`: the classifier that tells a drone from other sounds."""
