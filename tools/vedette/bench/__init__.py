@@ -1,3 +1,14 @@
 """The measurements in the docs. Each name is a module with `run(options) -> Iterable[Measure]`."""
 
-BENCHES = ("tracking", "fusion", "threat", "mesh", "record", "console", "risk", "plan", "feeds")
+BENCHES = (
+    "tracking",
+    "fusion",
+    "threat",
+    "mesh",
+    "record",
+    "console",
+    "risk",
+    "plan",
+    "sound",
+    "feeds",
+)
