@@ -1,9 +1,9 @@
 """Brokers on a real relay in virtual time, told of threats by a script."""
 
 from vedette.alert_broker.core import Broker
-from vedette.alert_broker.local import Learned, Reply, Request, Send, Sent
+from vedette.alert_broker.local import Send, Sent
 from vedette.consensus_peer.core import Peer
-from vedette.messages.alerts import AlertChange
+from vedette.messages.alerts import AlertChange, Learned, Reply, Request
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import make_track_id, track_name
 from vedette.messages.threat import StatePacket, Threat, Threats

@@ -4,8 +4,7 @@ import pytest
 
 from tests.alert_broker.scenes import BROKER, HOOK, Scene, alert_of, make_site, ns, track
 from vedette.alert_broker.core import Broker
-from vedette.alert_broker.local import Reply, Request
-from vedette.messages.alerts import Entries
+from vedette.messages.alerts import Entries, Reply, Request
 from vedette.messages.threat import Threats
 
 DRONE = track(2)

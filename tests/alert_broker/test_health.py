@@ -2,8 +2,7 @@ import pytest
 
 from tests.alert_broker.scenes import BROKER, Scene, alert_of, make_site, ns, threat, track
 from vedette.alert_broker.core import Broker
-from vedette.alert_broker.local import Request
-from vedette.messages.alerts import AlertChange
+from vedette.messages.alerts import AlertChange, Request
 from vedette.messages.mesh import Pulse
 from vedette.messages.sensing import SensorState, SensorStatus
 from vedette.messages.threat import Threats

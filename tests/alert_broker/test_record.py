@@ -8,9 +8,9 @@ from tests.alert_broker.live import live
 from tests.alert_broker.scenes import Scene, alert_of, make_site, ns, threat, track
 from tests.meshes import until
 from vedette.alert_broker.core import Broker
-from vedette.alert_broker.local import AlertView, Learned, Request, Send
+from vedette.alert_broker.local import Send
 from vedette.errors import InputError
-from vedette.messages.alerts import AlertChange
+from vedette.messages.alerts import AlertChange, AlertView, Learned, Request
 from vedette.messages.mesh import Pulse
 from vedette.messages.picture import track_name
 from vedette.messages.threat import Threats

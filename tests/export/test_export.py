@@ -11,10 +11,10 @@ from click.testing import CliRunner
 from tests.alert_broker.live import NASTY
 from tests.alert_broker.scenes import BROKER, ns
 from vedette.alert_broker.edge import BrokerEdge
-from vedette.alert_broker.local import Request, Send, Sent
+from vedette.alert_broker.local import Send, Sent
 from vedette.cli.export import command
 from vedette.errors import InputError
-from vedette.messages.alerts import AlertChange, Entries, Link
+from vedette.messages.alerts import AlertChange, Entries, Link, Request
 from vedette.messages.base import Message
 from vedette.messages.fusion import Contribution
 from vedette.messages.sensing import CONDITION, blank_observations

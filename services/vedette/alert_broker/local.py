@@ -2,12 +2,7 @@
 
 from pydantic import Field
 
-from vedette.messages.alerts import AlertView as AlertView
-from vedette.messages.alerts import Learned as Learned
 from vedette.messages.alerts import Notice
-from vedette.messages.alerts import Reply as Reply
-from vedette.messages.alerts import Request as Request
-from vedette.messages.alerts import Restored as Restored
 from vedette.messages.base import Message
 
 

@@ -121,7 +121,8 @@ class ConsoleEdge(Edge):
             await asyncio.sleep(ALERT_GAP_S)
 
     async def _frames(self) -> None:
-        board, loop, beat_s, silent = self.board, asyncio.get_running_loop(), 0.0, []
+        board, loop, beat_s = self.board, asyncio.get_running_loop(), 0.0
+        silent: list[str] = []
         while True:
             if not self.viewers.all:
                 board.forget_changes()

@@ -60,9 +60,9 @@ class Search(Span):
 def _deeds(record: History, alert_ids: list[str]) -> list[Item]:
     """A verdict is a remark and an action at one time, and the remark says it all."""
     facts = record.entries_of(alert_ids)
-    deeds = {(f.time_ns, f.node_id): f for f in facts if isinstance(f, Action)}
-    remarks = {(f.time_ns, f.node_id): f for f in facts if isinstance(f, Remark)}
-    return [items.of_deed(deed) for _, deed in sorted({**deeds, **remarks}.items())]
+    in_turn = sorted((f for f in facts if isinstance(f, Action | Remark)), key=lambda f: f.kind)
+    deeds = {(deed.time_ns, deed.node_id): deed for deed in in_turn}
+    return [items.of_deed(deeds[key]) for key in sorted(deeds)]
 
 
 def _search(record: History, search: Search) -> list[Item]:

@@ -26,7 +26,7 @@ def rounded(values: Any, decimals: int = 1) -> Any:
 
 def _sectors(sensor: Sensor) -> list[list[int]]:
     """The azimuths that it covers, each from and to, clockwise."""
-    seen = in_view(sensor, np.arange(360) + 0.5)
+    seen = in_view(sensor, np.linspace(0.5, 359.5, 360))
     if seen.all():
         return [[0, 360]]
     first = int(seen.argmin())
