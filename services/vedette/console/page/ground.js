@@ -70,8 +70,9 @@ function drawZones(pen, site) {
     if (depth < 14 * pen.unit) continue;
     const [x, y] = pen.view.at([middleOf(zone)[0], south_m]);
     const roomy = depth > 50 * pen.unit;
-    pen.text(zone.name.slice(0, 40), [x, y + (roomy ? -34 : 11) * pen.unit], "zone", { size: 13, weight: 700 });
-    if (roomy && zone.ceiling_m !== null) pen.text(`up to ${metres(zone.ceiling_m)}`, [x, y - 19 * pen.unit], "quiet", { size: 11 });
+    const nameY = roomy ? y - Math.max(0.35 * depth, 34 * pen.unit) : y + 11 * pen.unit;
+    pen.text(zone.name.slice(0, 40), [x, nameY], "zone", { size: 13, weight: 700 });
+    if (roomy && zone.ceiling_m !== null) pen.text(`up to ${metres(zone.ceiling_m)}`, [x, nameY + 15 * pen.unit], "quiet", { size: 11 });
   }
 }
 

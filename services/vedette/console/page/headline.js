@@ -67,6 +67,7 @@ export function drawHeadline(alerts) {
   $("#headline").classList.toggle("located", located);
   setIcon($("#headline-icon"), facts === waiting ? "unknown" : facts.tone);
   for (const part of ["level", "title", "detail"]) setText($(`#headline-${part}`), facts[part] ?? "");
+  $("#headline-title").classList.toggle("long", facts.title.length > 40);
   say($("#headline-todo"), facts.todo);
   show($("#bearing"), located);
   if (located) {

@@ -29,7 +29,7 @@ function drawScene() {
 
 function drawWords() {
   alerts = [...live.alerts.values()].sort(byUrgency);
-  const warned = sound(alerts, isLost()).some(isGrave);
+  const warned = sound(alerts, Boolean(live.beat) && isLost()).some(isGrave);
   if (warned) choose(null);
   const idle_ms = performance.now() - touched_ms;
   if (document.body.dataset.view !== "alerts" && idle_ms > (warned ? BUSY_MS : IDLE_MS)) setView("alerts");

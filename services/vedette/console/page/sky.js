@@ -97,12 +97,12 @@ function drawMotion(pen, marks, trails) {
   }
 }
 
-/** An alert that is off the screen is held at its edge. */
-function placeOf(pen, { track, alert }) {
+/** An alert that is off the screen is held at its edge; in a crowd, only a grave one. */
+function placeOf(pen, { track, alert, rank }, crowded) {
   const { width, height } = pen.view;
   const [x, y] = pen.view.at(track.position_m);
   const over = Math.max(Math.abs(x - width / 2) / (width / 2 - 18 * pen.unit), Math.abs(y - height / 2) / (height / 2 - 18 * pen.unit));
-  if (over <= 1 || !alert || !words.isOpen(alert)) return { at: [x, y], off: false };
+  if (over <= 1 || !alert || !words.isOpen(alert) || (crowded && rank >= ORDER.indexOf("advisory"))) return { at: [x, y], off: false };
   return { at: [width / 2 + (x - width / 2) / over, height / 2 + (y - height / 2) / over], off: true };
 }
 
@@ -117,7 +117,7 @@ function drawPilots(pen, pilots, marks) {
 
 /** Returns the marks, each with its place on the screen. */
 export function drawSky(pen, scene) {
-  const marks = marksOf(scene).map((mark) => Object.assign(mark, placeOf(pen, mark)));
+  const marks = marksOf(scene).map((mark, _, all) => Object.assign(mark, placeOf(pen, mark, all.length > CROWD)));
   for (const zone of scene.site.zones) {
     const levels = scene.alerts.filter((alert) => words.isGrave(alert) && alert.zone === zone.name).map((alert) => alert.level);
     if (levels.length) pen.stroke(outlineOf(pen, zone), TONES[levels.includes("response") ? "response" : "warning"], 3.2);
@@ -134,7 +134,8 @@ export function drawSky(pen, scene) {
   pen.ink.globalAlpha = 1;
   for (const { track, name, tone, at, off, rank } of marks.slice(0, marks.length > CROWD ? MAX_LABELS / 4 : MAX_LABELS)) {
     const far = off && `off the map, ${words.metres(Math.hypot(track.position_m[0], track.position_m[1]))}`;
-    if (name !== "Unconfirmed broadcast") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0 || marks.length <= FEW);
+    const visible = at[0] > 0 && at[1] > 0 && at[0] < pen.view.width && at[1] < pen.view.height;
+    if (visible && track.explained?.kind !== "grouped") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0 || marks.length <= FEW);
   }
   drawPilots(pen, scene.picture.pilots, marks);
   return marks;
