@@ -20,9 +20,9 @@ from vedette.risk_map_aggregator.store import Store
 from vedette.riskmap.moment import from_store
 from vedette.runtime.addresses import free_addresses
 from vedette.scouting.client import ScoutClient
+from vedette.services import RISK
 from vedette.site.load import dump_site
 
-RISK = "risk-map-aggregator"
 PARTS = {RISK: (Aggregator, AggregatorEdge)}
 
 

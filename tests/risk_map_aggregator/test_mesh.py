@@ -7,19 +7,19 @@ from tests.meshes import make_site
 from vedette.bench.risk_rig import direct
 from vedette.consensus_peer.core import Peer
 from vedette.messages.base import SECOND_NS
-from vedette.messages.risk import RiskView
+from vedette.messages.risk import Evidence, RiskView
 from vedette.messages.sensing import Conditions, SensorState, SensorStatus
+from vedette.messages.threat import Threat, Threats
 from vedette.risk_map_aggregator.core import Aggregator
 from vedette.risk_map_aggregator.local import Judged, Reported
 from vedette.runtime.core import Core
 from vedette.scouting.reports import blank_reports
-from vedette.services import PEER
+from vedette.services import PEER, RISK
 from vedette.sim import replay, simulate
 from vedette.sim.faults import Faults
 from vedette.sim.runner import Runner
 from vedette.site.risk import RiskMap
 
-RISK = "risk-map-aggregator"
 GRID = {"extent_m": [-1000, -1000, 1000, 1000], "cell_m": 100}
 CORES = {PEER: Peer, "estimator": Core, "threat-assessor": Core, RISK: Aggregator}
 
@@ -146,6 +146,36 @@ def test_a_track_raises_its_cell_alike_on_every_node():
     targets_m = truth.position_m[truth.time_ns == 10 * SECOND_NS, :2]
     assert len(hot) and all(abs(targets_m - place_m).max(axis=1).min() < 90 for place_m in hot_m)
     assert np.median(last[0].cells["risk"][last[0].cells["watched"] > 0]) < 0.1
+
+
+def test_a_find_under_a_quiet_sensor_is_still_shown_for_a_half_life():
+    runner, views = mesh(2, risk_map=GRID | {"half_life_s": 30})
+    scan(runner, 0, range(60))
+    reports = looks([19], 0)
+    reports["east_m"], reports["north_m"], reports["found"] = 5, 6, 1
+    report(runner, 20, "n0", reports)
+    runner.run(60 * SECOND_NS)
+
+    by_s = {view.time_ns // SECOND_NS: view for _, node, view in views if node == "n1"}
+    assert centre(by_s[46])["risk"] < 0.02
+    assert [(find.scout_id, find.place_m) for find in by_s[46].finds] == [("uav", (5, 6))]
+    assert not by_s[51].finds
+
+
+def test_empty_looks_wait_while_a_threat_is_new_and_finds_do_not():
+    runner, _ = mesh(2)
+    sent, reports = runner.record(Evidence), looks([9] * 20, 0)
+    threat = Threat(
+        subject="x", track_id=None, level="advisory", reason="", sensor_ids=(), packet=None
+    )
+    for second in range(10, 30):
+        runner.inject(second * SECOND_NS, "n0", Threats(time_ns=0, threats=(threat,)))
+    report(runner, 11, "n0", reports)
+    runner.run(30 * SECOND_NS)
+
+    finds = reports["found"].sum()
+    counts = [(at_ns / SECOND_NS, len(each.rows)) for at_ns, node, each in sent if node == "n0"]
+    assert counts == [(11, finds), (20, 20 - finds)]
 
 
 def test_bad_sightings_are_counted_and_refused():

@@ -9,30 +9,29 @@ from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import MeshView
 from vedette.messages.risk import (
-    MAX_ROWS,
     SIGHTING,
     Evidence,
     EvidenceQuery,
     EvidenceReply,
     Patrol,
 )
+from vedette.messages.threat import Threats
 from vedette.risk_map_aggregator.catch_up import CatchUp, answer
-from vedette.risk_map_aggregator.ledger import MS_NS, joined
+from vedette.risk_map_aggregator.ledger import MS_NS
 from vedette.risk_map_aggregator.local import Judged, Learned, Reported, Restored
-from vedette.risk_map_aggregator.patrols import Whereabouts, suggest
+from vedette.risk_map_aggregator.outbox import Outbox
+from vedette.risk_map_aggregator.patrols import suggest
 from vedette.risk_map_aggregator.reports import Judge
 from vedette.risk_map_aggregator.timeline import MAX_HELD, Timeline
 from vedette.risk_map_aggregator.view import make_view
 from vedette.risk_map_aggregator.watch import SPELL_NS, Watch
+from vedette.risk_map_aggregator.whereabouts import Whereabouts
 from vedette.risk_map_aggregator.work import Work
-from vedette.runtime.core import NEVER_NS
 from vedette.site.model import Site
 
 MAX_AHEAD_NS = 5 * SECOND_NS
 _CROSSING_NS = SECOND_NS  # from the end of a spell to its view, for other nodes' word to come
 _STEP_NS = 2 * MS_NS
-_SHARE_NS = SECOND_NS // 4
-_MAX_UNSHARED = 20 * MAX_ROWS  # beyond this, the other nodes fetch them at their own pace
 _PLAN_NS = 30 * SECOND_NS
 _CHECKPOINT_NS = 600 * SECOND_NS
 
@@ -48,14 +47,14 @@ class Mapper:
         self._watch = Watch(site, node_id, self._grid)
         self._catch_up = CatchUp(node_id, site.neighbours[node_id], self.timeline.ledger)
         self._scouts = Whereabouts(site.scouts)
-        self._unshared = joined([])
+        self._outbox = Outbox(now_ns, counts)
         self._patrols: tuple[Patrol, ...] = ()
         self._work: Work[list[Message]] | None = None
         self._clock_wrong = False
         self._watched = 0.0
         self._spell_ns = _next_ns(now_ns, SPELL_NS)
         self._work_ns = self._spell_ns + _CROSSING_NS
-        self._share_ns = self._plan_ns = now_ns
+        self._plan_ns = now_ns
         self._checkpoint_ns = self.timeline.ledger.floor_ns + _CHECKPOINT_NS
 
     def on_message(self, now_ns: int, message: Message) -> list[Message]:
@@ -73,11 +72,14 @@ class Mapper:
                 outvoted = self._node_id in dict(message.wrong_clocks)
                 self._clock_wrong = outvoted and not message.clocks_tied
                 self._catch_up.on_view(now_ns, message)
+                self._outbox.thin = bool(message.thinned)
             case Reported():
                 return self._receive(now_ns, message)
             case Restored():
                 self._restore(now_ns, message)
             case _:
+                if isinstance(message, Threats) and message.threats:
+                    self._outbox.on_threat(now_ns)
                 self._watch.on_message(now_ns, message)
         return []
 
@@ -88,10 +90,9 @@ class Mapper:
             self._spell_ns = _next_ns(now_ns, SPELL_NS)
             if not self._clock_wrong:
                 said += self._learn(rows, share=True)
-        if len(self._unshared) and now_ns >= self._share_ns:
-            said.append(Evidence(origin=self._node_id, rows=self._unshared[:MAX_ROWS]))
-            self._unshared, self._share_ns = self._unshared[MAX_ROWS:], now_ns + _SHARE_NS
-        if now_ns >= self._catch_up.due_ns:
+        if now_ns >= self._outbox.due_ns():
+            said.append(Evidence(origin=self._node_id, rows=self._outbox.take(now_ns)))
+        if now_ns >= self._catch_up_ns():
             said += self._catch_up.on_timer(now_ns)
         if now_ns >= self._work_ns:
             self._work = self._work or self._refresh(now_ns // SECOND_NS * SECOND_NS)
@@ -105,8 +106,7 @@ class Mapper:
         return said
 
     def next_timer_ns(self) -> int:
-        share_ns = self._share_ns if len(self._unshared) else NEVER_NS
-        return min(self._spell_ns, self._work_ns, share_ns, self._catch_up.due_ns)
+        return min(self._spell_ns, self._work_ns, self._outbox.due_ns(), self._catch_up_ns())
 
     def gauges(self) -> dict[str, float]:
         return {"rows_held": self.timeline.ledger.count, "watched_ratio": self._watched}
@@ -125,7 +125,8 @@ class Mapper:
             self._patrols = yield from suggest(
                 view, self._grid.settings, self._site.scouts, places_m
             )
-        return [*said, view.model_copy(update={"patrols": self._patrols})]
+        finds = self._scouts.finds(view.time_ns, self._grid.settings.half_life_s)
+        return [*said, view.model_copy(update={"patrols": self._patrols, "finds": finds})]
 
     def _receive(self, now_ns: int, batch: Reported) -> list[Message]:
         if self._clock_wrong or self._is_full():  # a refusal is final, so it must be right
@@ -162,9 +163,7 @@ class Mapper:
             return []
         self._scouts.note(news)
         if share and self._site.neighbours[self._node_id]:
-            waiting = joined([self._unshared, news])
-            self._unshared = waiting[:_MAX_UNSHARED]
-            self._counts["rows_left_to_fetch"] += len(waiting) - len(self._unshared)
+            self._outbox.add(news)
         return [Learned(rows=news, reported=share and bool(news["kind"][0] == SIGHTING))]
 
     def _restore(self, now_ns: int, restored: Restored) -> None:
@@ -177,6 +176,9 @@ class Mapper:
         self._checkpoint_ns = self.timeline.ledger.floor_ns + _CHECKPOINT_NS
         for start in range(0, len(rows), 65_536):
             self._learn(self._usable(now_ns, rows[start : start + 65_536]), share=False)
+
+    def _catch_up_ns(self) -> int:
+        return max(self._catch_up.due_ns, self._outbox.hushed_until_ns)
 
     def _is_full(self) -> bool:
         return self.timeline.ledger.count > 1.1 * MAX_HELD

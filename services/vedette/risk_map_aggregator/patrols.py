@@ -19,10 +19,10 @@ from itertools import count
 
 import numpy as np
 
-from vedette.arrays import Array, Records
-from vedette.messages.risk import SIGHTING, Patrol, RiskView
+from vedette.arrays import Array
+from vedette.messages.risk import Patrol, RiskView
 from vedette.risk_map_aggregator.work import Work
-from vedette.site.risk import RiskMap, Scout, source_code
+from vedette.site.risk import RiskMap, Scout
 
 MAX_STEPS = 400
 _PATIENCE = 6  # steps. A place twice as good is worth going this far for
@@ -42,27 +42,6 @@ def information_bits(risk: Array, d: float, f: float) -> Array:
 def _entropy(chance: Array | float) -> Array:
     p = np.clip(chance, 1e-15, 1 - 1e-15)
     return np.asarray(-p * np.log2(p) - (1 - p) * np.log2(1 - p))
-
-
-class Whereabouts:
-    """Where each scout last reported."""
-
-    def __init__(self, scouts: Sequence[Scout]) -> None:
-        self._ids = {source_code(scout.id): scout.id for scout in scouts}
-        self._newest: dict[str, tuple[int, float, float]] = {}
-
-    def note(self, rows: Records) -> None:
-        rows = rows.compress(rows["kind"] == SIGHTING)
-        rows = rows.take(
-            np.lexsort([rows[name] for name in ("north_m", "east_m", "time_ns")])[::-1]
-        )
-        codes, first = np.unique(rows["source"], return_index=True)
-        for code, row in zip(codes.tolist(), rows.take(first).tolist(), strict=True):
-            if (scout_id := self._ids.get(code)) is not None:
-                self._newest[scout_id] = max(row[:3], self._newest.get(scout_id, row[:3]))
-
-    def places_m(self) -> dict[str, Place]:
-        return {scout_id: newest[1:] for scout_id, newest in self._newest.items()}
 
 
 @dataclass

@@ -11,6 +11,7 @@ from vedette.messages.base import Message, Name, Part, Rows, Shared, TimeNs, Top
 SIGHTING, QUIET, TRACKED = range(3)
 MAX_ROWS = 44  # so that a message of them is never split into parts
 MAX_SIDE = 200
+MAX_FINDS = 100
 
 # One thing that was seen, or not. Rows with the same bytes are the same thing, and count once.
 EVIDENCE = np.dtype(
@@ -85,6 +86,14 @@ class Patrol(Part):
     information_bits: float = Field(description="What its looks are expected to tell.")
 
 
+class Find(Part):
+    """A scout has found something."""
+
+    scout_id: Name
+    time_ns: TimeNs
+    place_m: tuple[float, float] = Field(description="East and north.")
+
+
 class RiskView(Message):
     """The risk map as of `time_ns`, every five seconds. A site with no `risk_map` sends none.
 
@@ -102,3 +111,6 @@ class RiskView(Message):
         description="Row by row from the south, each from the west."
     )
     patrols: tuple[Patrol, ...] = ()
+    finds: tuple[Find, ...] = Field(
+        (), max_length=MAX_FINDS, description="The newest of the last half-life, oldest first."
+    )

@@ -16,13 +16,11 @@ from vedette.risk_map_aggregator.local import Reported
 from vedette.scouting.courier import Courier
 from vedette.scouting.packets import MAX_BATCH, UDP_IP_BYTES, Channel
 from vedette.scouting.spool import Spool
-from vedette.services import SERVICES
+from vedette.services import ESTIMATOR, INGEST, PEER, RISK
 from vedette.sim import replay, simulate
 from vedette.sim.faults import Faults
 from vedette.sim.runner import Runner
 from vedette.site.risk import RiskMap, Scout
-
-RISK = "risk-map-aggregator"
 
 
 class Carried(NamedTuple):
@@ -89,16 +87,20 @@ def weak_link(options: Options) -> Iterator[Measure]:
         yield Measure("  sent for each, with repeats", carried.bytes_each, "B")
 
 
-def warned_s(seed: int, scouts: int, kbps: float | None) -> float:
+def warned_s(seed: int, scouts: int, kbps: float | None, *, stated: bool = False) -> float:
     """When the last node warns of the built-in S-turn, while each scout reports once a second."""
     simulated = simulate("s-turn", seed=seed)
     listed = tuple(Scout(id=f"s{index}") for index in range(scouts))
     risk_map = RiskMap(extent_m=(-1000, -1000, 1000, 1000)) if scouts else None
-    site = simulated.site.model_copy(update={"risk_map": risk_map, "scouts": listed})
+    limit = {"link_kbps": kbps if stated else None}
+    nodes = tuple(node.model_copy(update=limit) for node in simulated.site.nodes)
+    site = simulated.site.model_copy(
+        update={"risk_map": risk_map, "scouts": listed, "nodes": nodes}
+    )
     rng = np.random.default_rng(seed)
 
     def report(runner: Runner) -> None:
-        for ticket in range(3 * scouts):
+        for ticket in range(2 * scouts):
             at_ns = runner.now_ns + ticket * 5 * SECOND_NS // scouts
             east_m, north_m = rng.uniform(-999, 999, (2, 5))
             reports = make_reports(np.zeros(5), ticket % scouts, east_m, north_m, 0)
@@ -107,8 +109,8 @@ def warned_s(seed: int, scouts: int, kbps: float | None) -> float:
                 at_ns, site.nodes[0].id, Reported(ticket=ticket, reports=reports), to=RISK
             )
 
-    services = [*list(SERVICES)[:5], RISK]
-    faults, until_ns = Faults(kbps=kbps), 12 * SECOND_NS
+    services = [PEER, INGEST, ESTIMATOR, "threat-assessor", "alert-broker", RISK]
+    faults, until_ns = Faults(kbps=kbps), 8 * SECOND_NS
     replayed = replay(
         site,
         simulated.observations,
@@ -125,7 +127,13 @@ def warned_s(seed: int, scouts: int, kbps: float | None) -> float:
 
 
 def alerts_under_sightings(options: Options) -> Iterator[Measure]:
-    seeds = range(12 if options.full else 3)
-    for kbps, links in ((None, "fast links"), (64, "64 kbit/s links")):
-        later_s = np.mean([warned_s(seed, 100, kbps) - warned_s(seed, 0, kbps) for seed in seeds])
-        yield Measure(f"100 scouts delay the last node's warning, on {links}", float(later_s), "s")
+    for links, kbps, stated, seeds in (
+        ("fast links", None, False, 2),
+        ("64 kbit/s, stated", 64, True, 8),
+        ("64 kbit/s, not stated", 64, False, 8),
+    ):
+        later_s = [
+            warned_s(seed, 100, kbps, stated=stated) - warned_s(seed, 0, kbps, stated=stated)
+            for seed in range(seeds * (4 if options.full else 1))
+        ]
+        yield Measure(f"100 scouts delay the last warning: {links}", float(np.mean(later_s)), "s")

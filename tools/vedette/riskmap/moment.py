@@ -14,10 +14,11 @@ from vedette.messages.risk import RiskView
 from vedette.risk_map_aggregator.field import Field
 from vedette.risk_map_aggregator.grid import Grid
 from vedette.risk_map_aggregator.local import Settled
-from vedette.risk_map_aggregator.patrols import Whereabouts, suggest
+from vedette.risk_map_aggregator.patrols import suggest
 from vedette.risk_map_aggregator.reports import Judge
 from vedette.risk_map_aggregator.store import Store
 from vedette.risk_map_aggregator.view import make_view
+from vedette.risk_map_aggregator.whereabouts import Whereabouts
 from vedette.risk_map_aggregator.work import finish
 from vedette.riskmap.history import read_history
 from vedette.site.model import Site
@@ -109,5 +110,6 @@ def _work_out(
     risk = cells.risk(belief, at_ns)
     view = finish(make_view(cells, risk.__getitem__, at_ns))
     patrols = finish(suggest(view, cells.grid.settings, site.scouts, scouts.places_m()))
-    view = view.model_copy(update={"patrols": patrols})
+    finds = scouts.finds(at_ns, cells.half_life_s)
+    view = view.model_copy(update={"patrols": patrols, "finds": finds})
     return Moment(cells.grid, risk, *cells.ages(np.arange(len(risk)), at_ns), view, tally)

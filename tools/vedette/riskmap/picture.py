@@ -62,6 +62,7 @@ def draw(site: Site, view: RiskView) -> str:
             unwatched=_outline(cells["watched"] == 0),
             zones=[outline for _, outline, _ in plan.zones],
             nodes={node_id: pixels(*place) for node_id, place in plan.nodes.items()},
+            finds=[pixels(find.place_m[0], -find.place_m[1]) for find in view.finds],
             routes={p.scout_id: [pixels(x, -y) for x, y in p.waypoints_m] for p in view.patrols},
         )
     )
