@@ -15,7 +15,7 @@ PATROL, PILOT_M, TAKES_OFF_S = "PATROL", (128.0, -168.0), 7
 CAPTIONS = {
     0: "A crow crosses the site. It is tracked, and wakes nobody.",
     8: "The site's own drone takes off. Its broadcast agrees with the sensors, so it is a friend.",
-    16: "An unknown drone comes from the north-east. Press A to acknowledge the warning.",
+    16: "An unknown drone comes from the north-east. When the warning sounds, acknowledge it.",
     42: "It dashes in. Every node's console shows the same alert, and whatever you do about it.",
     56: "It leaves. History has the incident, its playback and its evidence.",
     FAILS_S: f"The node {FAILING} loses power. Silence is a fault, and never an all-clear.",

@@ -13,6 +13,7 @@ const STEADY_MS = 1500; // the order holds still for this long under a moving po
 const CHOICE_MS = 60_000; // then the most urgent is the chosen one again
 
 let listed = [];
+let mostUrgent;
 let choice = { id: null, at_ms: 0 };
 let pointed_ms = -Infinity;
 
@@ -23,7 +24,7 @@ export function choose(id) {
 
 export function chosenAlert() {
   const chosen = performance.now() - choice.at_ms < CHOICE_MS && live.alerts.get(choice.id);
-  return chosen || listed[0];
+  return chosen || mostUrgent;
 }
 
 export function step(by) {
@@ -144,6 +145,7 @@ export function drawAlerts(alerts) {
   const places = new Map(listed.map((alert, place) => [alert.alert_id, place]));
   const placeOf = (alert) => places.get(alert.alert_id) ?? places.size;
   const steady = performance.now() - pointed_ms < STEADY_MS;
+  [mostUrgent] = alerts;
   listed = steady ? [...alerts].sort((one, other) => placeOf(one) - placeOf(other)) : alerts;
   const [chosen, waiting, open] = [chosenAlert(), waitingIds(), alerts.filter(words.isOpen)];
   const cards = listed.filter((alert, place) => place < MAX_CARDS || alert === chosen);

@@ -96,6 +96,8 @@ function drawMesh(pen, site, health, works) {
       pen.stroke(box, "map", 4);
       pen.stroke(box, "accent", 1.5);
     }
+    const isBeside = (other) => other && other !== position_m && Math.hypot(other[0] - position_m[0], other[1] - position_m[1]) * pen.view.perMetre < 55 * pen.unit;
+    if (!trouble && [...places.values()].some(isBeside)) continue; // too close to name
     const outward = position_m[1] >= 0 ? -1 : 1;
     pen.text(trouble ? `${node_id}: ${trouble}` : node_id, [x, y + outward * 17 * pen.unit], trouble ? "fault" : "quiet", { weight: trouble ? 700 : 400 });
   }

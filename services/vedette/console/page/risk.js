@@ -5,6 +5,7 @@ import { isRiskStale } from "./live.js";
 import { joined, length } from "./words.js";
 
 const OLDEST_S = 600;
+const AGE_SHADE = 0.45; // lighter than a risk, since most of a wide map is old
 
 const isWatched = (risk, cell) => risk.watched[cell] && !isRiskStale();
 
@@ -31,14 +32,14 @@ export function drawRisk(pen, risk, byAge) {
   pen.ink.globalCompositeOperation = "source-in";
   pen.fill(new Path2D(`M0 0H${pen.view.width}V${pen.view.height}H0z`), pen.hatch("quiet"), 0.55);
   pen.ink.globalCompositeOperation = "destination-over";
-  const share = (cell) => (byAge ? Math.min((risk.age_s[cell] ?? OLDEST_S) / OLDEST_S, 1) * 0.7 : risk.risk[cell] ** 2);
+  const share = (cell) => (byAge ? Math.min((risk.age_s[cell] ?? OLDEST_S) / OLDEST_S, 1) * AGE_SHADE : risk.risk[cell] ** 1.5);
   drawCells(pen, risk, pen.colour(byAge ? "stale" : "heat").split(" ").map(Number), (cell) => 0.8 * share(cell));
   pen.ink.globalCompositeOperation = "source-over";
   for (const { scout_id, kind, waypoints_m, duration_s } of risk.patrols.filter((patrol) => patrol.waypoints_m.length)) {
     pen.stroke(pen.line(waypoints_m), "map", 4, 0.7);
     pen.stroke(pen.line(waypoints_m), "friend", 2, 1, kind === "aerial" ? [9, 5] : [2, 4]);
     pen.fill(pen.circle(waypoints_m[0], (4 * pen.unit) / pen.view.perMetre), "friend");
-    pen.label([`Suggested for ${scout_id}`, joined(kind, length(duration_s))], pen.view.at(waypoints_m[Math.min(1, waypoints_m.length - 1)]), "friend");
+    pen.label([`Suggested for ${scout_id}`, joined(kind, length(duration_s))], pen.view.at(waypoints_m.at(-1)), "friend", true);
   }
 }
 
@@ -49,6 +50,7 @@ export function drawRiskKey(risk, layers) {
   const texts = layers.age ? ["Since anything looked", "just now", `${length(OLDEST_S)} or never`] : ["Chance that a drone is there", "low", "high"];
   $$("#risk-key b, #risk-key span").forEach((node, place) => setText(node, texts[place]));
   $("#risk-key").style.setProperty("--ramp", `var(--${layers.age ? "stale" : "heat"})`);
+  $("#risk-key").style.setProperty("--most", layers.age ? 0.8 * AGE_SHADE : 0.8);
   show($("#routes"), risk.patrols.length);
 }
 
