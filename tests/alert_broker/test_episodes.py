@@ -96,6 +96,36 @@ def test_a_second_drone_is_never_swallowed(first_until_s, born_s, at_m):
     assert [cause for cause, *_ in scene.told()] == ["raised", "raised"]
 
 
+@pytest.mark.parametrize(
+    ("comer", "same"),
+    [
+        ({"at_m": (202, 3, 30), "v_mps": (1, 2, 0)}, True),
+        ({"at_m": (202, 3, 30), "v_mps": (-15, 0, 0)}, False),
+        ({"at_m": (198, 38, 30)}, False),
+    ],
+    ids=["as it was", "flying in", "some way off"],
+)
+def test_an_acknowledgement_passes_only_to_a_track_that_flies_like_the_lost_one(comer, same):
+    scene, new = Scene(), track(18)
+    scene.fly(2, 11, FIRST)
+    scene.lose(12, FIRST)
+    scene.fly(18, 22, new, **comer)
+    scene.ask(5, "a", "ack", alert_of(FIRST))
+
+    news = {} if same else {alert_of(new): "open"}
+    assert scene.statuses(21) == everywhere({alert_of(FIRST): "acknowledged"} | news)
+    assert len(scene.told()) == 1 + len(news)
+
+
+def test_a_track_with_another_identity_never_continues_an_alert():
+    scene = Scene()
+    scene.say(2, threat(ns(2), FIRST).model_copy(update={"identity": "ONE"}))
+    scene.lose(3, FIRST)
+    scene.say(6, threat(ns(6), track(6)).model_copy(update={"identity": "TWO"}))
+
+    assert scene.statuses(7) == everywhere({alert_of(FIRST): "open", alert_of(track(6)): "open"})
+
+
 def test_of_two_drones_where_one_was_lost_only_one_inherits():
     scene, pair = Scene(), (track(15, 1), track(15, 2))
     scene.fly(2, 10, FIRST)

@@ -6,6 +6,7 @@ from vedette.messages.alerts import AlertChange, Request
 from vedette.messages.mesh import Pulse
 from vedette.messages.sensing import SensorState, SensorStatus
 from vedette.messages.threat import Threats
+from vedette.messages.twin import TwinFault
 from vedette.site.model import Site
 
 DRONE = track(2)
@@ -41,6 +42,40 @@ def test_a_silent_sensor_is_one_advisory_at_every_node(from_s, raised_s):
     assert "Sensor b-cam on node b" in rows[0].reason
     assert rows[0].track_id == ""
     assert len(scene.told(faults=True)) == 1
+
+
+def test_a_source_that_degrades_fails_and_falls_silent_is_one_alert():
+    scene = Scene()
+    for at_s in range(1, 70):
+        health = "degraded" if 5 <= at_s < 10 else "failed" if 10 <= at_s < 60 else "ok"
+        scanned_ns = ns(9 if health == "failed" else at_s)
+        problem = "its picture is frozen" * (health != "ok")
+        state = SensorState(
+            sensor_id="b-cam", scanned_ns=scanned_ns, health=health, problem=problem
+        )
+        scene.runner.inject(ns(at_s), "b", SensorStatus(sensors=[state]))
+    scene.run(69)
+
+    assert faults(scene, "c") == [(5, "advisory"), (60, "cleared")]
+    assert "b-cam on node b is degraded: its picture is frozen" in scene.rows("c", True)[0].reason
+
+
+def test_a_twin_on_its_fallback_is_a_fault_while_it_says_so():
+    scene = Scene()
+    for at_s in range(5, 20):
+        scene.runner.inject(ns(at_s), "b", TwinFault(reason="The policy is corrupt."))
+
+    assert faults(scene.run(40), "a") == [(5, "advisory"), (30, "cleared")]
+
+
+@pytest.mark.parametrize("service", ["console", "risk-map-aggregator", "twin-controller"])
+def test_a_service_that_a_node_ran_and_has_lost_is_a_fault(service):
+    scene = Scene()
+    for at_s in (*range(10), *range(30, 40)):
+        scene.runner.inject(ns(at_s), "b", Pulse(service=service))
+
+    assert faults(scene.run(40), "a") == [(15, "advisory"), (30, "cleared")]
+    assert f"{service} on node b is silent" in scene.rows("a", faults=True)[0].reason
 
 
 def test_a_slow_sensor_is_given_five_scans():

@@ -340,3 +340,12 @@ def test_a_stray_is_an_advisory_with_a_direction_and_no_position():
     assert "north-east of mic0 (bearing 045°) for 2 s" in threats[-1].reason
     assert [why for m in watch.log for _, why in m.explained] == ["A bird, seen by cam0."]
     assert threats[0].subject in watch.log[-1].lost
+
+
+def test_it_asks_for_quick_pictures_just_before_a_level_rises_and_never_for_long():
+    seen = Watch().play(30, Flyer((0, 350, 60), (0, -10, 0)))
+    asked_s = [brink.until_ns / 1e9 - 0.15 for brink in seen.brinks]
+
+    for _, rise_s in seen.changes()[1:]:
+        assert any(0 < rise_s - at_s < 0.11 for at_s in asked_s)
+    assert len(seen.changes()) == 3 and len(asked_s) < 15

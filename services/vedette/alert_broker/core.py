@@ -304,7 +304,7 @@ class Broker(Core):
 
     def _show(self, alert: Alert, history: History) -> AlertView:
         view = self._view(alert, history)
-        alert.dismissed = view.status == "cleared"
+        alert.dismissed, alert.answered = view.status == "cleared", view.status != "open"
         if alert.ended_ns is None and alert.dismissed:
             alert.ending = f"{DONE[view.verdict or 'clear'].capitalize()} by {view.by}."
         if view.level != (alert.shown or "cleared"):

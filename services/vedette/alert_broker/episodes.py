@@ -26,6 +26,9 @@ STALE_NS = 5 * SECOND_NS  # a standing threat is repeated every second
 REFIND_M = 15.0
 REFIND_MPS = 3.0
 REFIND_SIGMAS_M = 60.0
+# What a person has answered passes to a new track only if that flies as the old one did.
+ANSWERED_MPS = 1.0
+ANSWERED_TURN_MPS = 7.0
 REFIND_DEG = 20.0  # the same for a bearing with no position
 COAST_S = 10  # from a track's last sighting to its end, for slow sensors too
 OVERLAP_S = 4  # a successor can start while the old track still coasts
@@ -49,6 +52,7 @@ class Alert:
     shown_track: str = ""
     viewed: object = None
     dismissed: bool = False
+    answered: bool = False
     spell: int = 0
     calm: tuple[int, int] | None = None  # since when, and the spell that would come next
     owed_ns: int | None = None  # since when a notice has been due
@@ -69,8 +73,11 @@ def _apart_deg(one_deg: float | None, other_deg: float | None) -> float:
     return abs((one_deg - other_deg + 180) % 360 - 180)
 
 
-def _miss(old: Threat, new: Threat, max_gap_s: float) -> float:
-    """How far `new` is from where `old` could be; at most 1 if they can be one thing."""
+def _miss(lost: Alert, new: Threat, max_gap_s: float) -> float:
+    """How far `new` is from where `lost` could be; at most 1 if they can be one thing."""
+    old = lost.last_seen
+    if old.identity and new.identity and old.identity != new.identity:
+        return math.inf
     if old.direction and new.direction and old.direction.sensor_id == new.direction.sensor_id:
         return _apart_deg(old.direction.azimuth_deg, new.direction.azimuth_deg) / REFIND_DEG
     if old.packet is None or new.packet is None or new.track_id is None:
@@ -80,15 +87,21 @@ def _miss(old: Threat, new: Threat, max_gap_s: float) -> float:
     if born_after_s % 2**32 >= 2**31:  # the two were tracked side by side
         return math.inf
     # An alert outlasts such a gap only if its node could not see meanwhile.
-    return math.inf if abs(now.time_ns - was.time_ns) / SECOND_NS > max_gap_s else _apart(was, now)
+    if abs(now.time_ns - was.time_ns) / SECOND_NS > max_gap_s:
+        return math.inf
+    if not lost.answered:
+        return _apart(was, now)
+    turn_mps = math.dist(was.velocity_mps[:2], now.velocity_mps[:2])
+    slack_mps = min(was.sigma_m + now.sigma_m, REFIND_SIGMAS_M) / 4
+    return _apart(was, now, ANSWERED_MPS) if turn_mps <= ANSWERED_TURN_MPS + slack_mps else math.inf
 
 
-def _apart(was: StatePacket, now: StatePacket) -> float:
+def _apart(was: StatePacket, now: StatePacket, drift_mps: float = REFIND_MPS) -> float:
     gap_s = abs(now.time_ns - was.time_ns) / SECOND_NS
     ahead_m = [p + v * gap_s for p, v in zip(was.position_m, was.velocity_mps, strict=True)]
     miss_m = min(math.dist(now.position_m, was.position_m), math.dist(now.position_m, ahead_m))
     blur_m = min(2 * (was.sigma_m + now.sigma_m), REFIND_SIGMAS_M)
-    return miss_m / (REFIND_M + REFIND_MPS * gap_s + blur_m)
+    return miss_m / (REFIND_M + drift_mps * gap_s + blur_m)
 
 
 class Episodes:
@@ -268,9 +281,7 @@ class Episodes:
                 alert = self.alerts[root_id]
         if alert is None and root_id == own_id:
             missing = [a for a in self.alerts.values() if a.missing_ns is not None]
-            fits = [
-                (self._miss(a.last_seen, threat), a.alert_id) for a in missing if self._awaits(a)
-            ]
+            fits = [(self._miss(a, threat), a.alert_id) for a in missing if self._awaits(a)]
             if fits and min(fits)[0] <= 1:
                 alert = self.alerts[min(fits)[1]]
                 self._link(alert.alert_id, own_id)
@@ -290,7 +301,7 @@ class Episodes:
         if not self._awaits(alert):
             return
         fits = [
-            (self._miss(alert.last_seen, other.threat), other.alert_id)
+            (self._miss(alert, other.threat), other.alert_id)
             for other in self.alerts.values()
             if other.followed
             and now_ns - other.opened_ns < OVERLAP_S * SECOND_NS

@@ -82,10 +82,10 @@ class Assessor(Core):
 
     def on_message(self, now_ns: int, message: Message) -> Sequence[Message]:
         if isinstance(message, Tracks):
+            self._picture = message
             return self._assess(now_ns, message)
         if isinstance(message, StrayBearings):
-            self._strays.take(now_ns, message)
-            return self._without_tracks(now_ns)
+            return self._without_tracks(now_ns) if self._strays.take(now_ns, message) else ()
         if isinstance(message, Broadcasters):
             self._hearsay.take(now_ns, message)
             return self._without_tracks(now_ns)
@@ -101,8 +101,7 @@ class Assessor(Core):
         tracks, time_ns = picture.tracks, picture.time_ns
         step_s = min(max((time_ns - self._time_ns) / SECOND_NS, 0.0), LONGEST_STEP_S)
         self._time_ns = time_ns
-        self._picture = picture
-        out: list[Message] = [*self._strays.share(picture)]
+        out = self._strays.share(picture)
         threats, explained, lost = self._strays.review(time_ns)
         merged: list[tuple[str, str]] = []
         ids = tracks["track_id"].tobytes() if len(tracks) else b""
@@ -251,6 +250,7 @@ class Assessor(Core):
                         case, state, sigma_up_m, drone, zones, sensor_ids, standing
                     ),
                     sensor_ids=sensor_ids,
+                    identity=standing.identity if standing else "",
                     packet=StatePacket(
                         time_ns=time_ns,
                         position_m=state[:3],

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vedette.arrays import Records
-from vedette.messages.base import SECOND_NS
+from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.picture import Tracks
 from vedette.messages.threat import MAX_SHARED_STRAYS, Direction, StrayBearings, Threat
 from vedette.site.model import Site
@@ -18,7 +18,7 @@ SHARE_GAP_NS = SECOND_NS // 4
 
 
 def _ids(strays: Records) -> bytes:
-    return strays["stray_id"].tobytes() if len(strays) else b""
+    return strays["stray_id"].tobytes()
 
 
 class Strays:
@@ -30,8 +30,8 @@ class Strays:
         self._changed = False
         self._reviewed_ns = self._shared_ns = -(2**62)
 
-    def take(self, now_ns: int, message: StrayBearings) -> None:
-        """Another node's. It can speak only for its own sensors."""
+    def take(self, now_ns: int, message: StrayBearings) -> bool:
+        """Another node's, which can speak only for its own sensors. True if there is news."""
         nodes, strays = self._site.sensor_nodes, message.strays
         own = [
             0 <= s < len(nodes) and nodes[s] == message.origin for s in strays["sensor"].tolist()
@@ -40,12 +40,13 @@ class Strays:
             known = self._by_node.get(message.origin)
             self._changed |= known is None or _ids(known[1]) != _ids(strays)
             self._by_node[message.origin] = now_ns + LAPSE_NS, strays
+        return self._changed
 
-    def share(self, picture: Tracks) -> list[StrayBearings]:
+    def share(self, picture: Tracks) -> list[Message]:
         """Takes this node's, and tells the others."""
-        ids = _ids(picture.strays)
-        if not (ids or self._ids or self._shared_ids):
+        if not (len(picture.strays) or self._ids or self._shared_ids):
             return []
+        ids = _ids(picture.strays)
         self._changed |= ids != self._ids
         self._ids, self._by_node[self._node_id] = ids, (picture.time_ns + LAPSE_NS, picture.strays)
         gap_ns = SECOND_NS if ids == self._shared_ids else SHARE_GAP_NS

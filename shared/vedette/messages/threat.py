@@ -49,6 +49,7 @@ class Threat(Part):
     sensor_ids: tuple[Name, ...] = Field(description="The sensors that agree.")
     packet: StatePacket | None = Field(description="None for a bearing with no position.")
     direction: Direction | None = Field(None, description="Given in place of a packet.")
+    identity: str = Field("", max_length=64, description="What it claims to be, if anything.")
 
 
 class Brink(Message):
