@@ -11,7 +11,8 @@ from vedette.messages.risk import Evidence, RiskView
 from vedette.messages.sensing import Conditions, SensorState, SensorStatus
 from vedette.messages.threat import Threat, Threats
 from vedette.risk_map_aggregator.core import Aggregator
-from vedette.risk_map_aggregator.local import Judged, Reported
+from vedette.risk_map_aggregator.local import Checkpoint, Judged, Learned, Reported
+from vedette.risk_map_aggregator.store import Store
 from vedette.runtime.core import Core
 from vedette.scouting.reports import blank_reports
 from vedette.services import PEER, RISK
@@ -198,6 +199,26 @@ def test_a_node_with_a_wrong_clock_leaves_a_scout_to_try_again():
     runner.run(21 * SECOND_NS)
 
     assert [judged.refused for _, _, judged in answers] == [None]
+
+
+def test_a_restart_from_a_checkpoint_keeps_the_sensors_part_too(tmp_path):
+    runner, views = mesh(1, risk_map=GRID | {"late_s": 120, "half_life_s": 3000})
+    store = Store(tmp_path / "risk.sqlite", runner.site.risk_map, write=True)
+    learned, checkpoints = runner.record(Learned), runner.record(Checkpoint)
+    scan(runner, 0, range(0, 600, 2))
+    for second in (100, 400, 690):
+        report(runner, second, "n0", looks(np.arange(second - 30, second), second))
+    runner.run(703 * SECOND_NS)
+    for _, _, each in learned:
+        store.save([each.rows], None)
+    store.save([], checkpoints[-1][2])
+
+    again = Runner(runner.site, CORES, start_ns=699 * SECOND_NS)
+    later, restored = again.record(RiskView), store.load()
+    again.inject(again.now_ns, "n0", restored, to=RISK)
+    again.run(703 * SECOND_NS)
+    assert restored.rows["time_ns"].min() > 300 * SECOND_NS
+    assert later[-1][2].cells.tobytes() == views[-1][2].cells.tobytes()
 
 
 def test_a_site_with_no_risk_map_sets_no_timer():
