@@ -255,6 +255,17 @@ def test_a_friends_serial_placed_on_a_cameras_ray_hides_nothing(faked_s):
     )  # it waits 2 s for a broadcast
 
 
+def test_an_aircraft_beyond_a_cameras_range_does_not_take_its_bearing():
+    drone = np.array([20, 300, 60])
+    beyond_m = SITE.sensors[CAM_A].enu_m + 20 * (drone - SITE.sensors[CAM_A].enu_m)
+    aircraft = broadcast("400000", line(beyond_m, (0, 0, 0)), (0, 4), LINK, kind="aircraft")
+    run, pictures, _ = fly(aircraft, *sensed(line(drone, (0, 0, 0)), (0, 4), CAM_A))
+
+    assert set(pictures[-1].support["sensor"]) == {LINK}
+    [[stray]] = alerts(run).values()
+    assert "No other sensor has it" in stray.reason
+
+
 def test_far_aircraft_leave_room_for_a_near_one_and_for_drones():
     starts_m = np.random.default_rng(0).uniform((2e4, 2e4, 3e3), (2e5, 2e5, 1e4), (100, 3))
     far = [

@@ -50,6 +50,8 @@ def _gate(bank: Bank, index: int, looks: Records, clutter: float) -> int:
         if bank.tracks[row].label == 0 or bank.tracks[row].aloof or seen_s == scan_s:
             continue
         believe(bank, row, emitted_s(bank, row, channel, scan_s), x, P)
+        if bank.tracks[row].hearsay and not covers(channel, x):
+            continue
         # The odds that it is detected: high while this sensor holds it, and never quite nil.
         odds = 9.0 if scan_s - seen_s < recent_s(channel) else 0.5 if covers(channel, x) else 0.01
         if channel.turning:  # its true look may well come later in the sweep

@@ -113,7 +113,7 @@ def _crowds() -> Iterator[Measure]:
         node_s = len(site.nodes) * (run.span_ns[1] - run.span_ns[0]) / SECOND_NS
         used = 100 * (time.process_time() - start_s) / node_s
         scored = score(run.tracks, made.truth)
-        warned_s = min(r.time_ns for r in run.alerts if r.track_id and r.level != "advisory") / 1e9
+        warned_s = min(r.time_ns for r in run.alerts if r.track_id and r.level == "warning") / 1e9
         yield Measure(f"{name}: CPU time for each node", used, "% core")
         yield Measure(f"{name}: busiest link", run.summary["link_bytes_per_s"] / 1e3, "kB/s")
         yield Measure(f"{name}: tracks at the end", len(pictures[0].tracks), "tracks")
