@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -14,7 +15,9 @@ from vedette.errors import InputError
 from vedette.messages.fusion import TrackEnds
 from vedette.messages.mesh import Pulse
 from vedette.runtime import clock, watch
+from vedette.runtime.blame import contained
 from vedette.runtime.edge import Edge
+from vedette.runtime.process import run_until_stopped
 from vedette.runtime.scheduling import schedule
 from vedette.site.load import dump_site
 from vedette.site.mesh import Node
@@ -67,6 +70,56 @@ async def test_a_service_that_dies_starts_again_and_the_others_never_stop(tmp_pa
             assert shell.ready.is_set()
         assert shell.services["listener"].core.heard == [13, 1, 14, 2, 15, 3]
         await until(lambda: Pulse(service="frail", failures=3) in pulses)
+
+
+def crash():
+    raise KeyError("a slip")
+
+
+class Plug(asyncio.Protocol):
+    @contained()
+    def data_received(self, data):
+        crash()
+
+
+class CallingEdge(Edge):
+    """Fails in a reader, in a protocol, or in a timer set while another service was speaking."""
+
+    subscribes = (TrackEnds,)
+
+    async def start(self):
+        self.loop = asyncio.get_running_loop()
+        self.pairs = socket.socketpair(), socket.socketpair()
+        self.loop.add_reader(self.pairs[0][0].fileno(), crash)
+        self.plug, _ = await self.loop.create_connection(Plug, sock=self.pairs[1][0])
+
+    def on_message(self, message):
+        if (number := message.ghosts[0]) == 15:
+            self.loop.call_later(0.01, crash)
+        elif number > 10:
+            self.pairs[number - 13][1].send(b"x")
+
+    async def stop(self):
+        self.loop.remove_reader(self.pairs[0][0].fileno())
+        self.plug.close()
+        for end in (*self.pairs[0], self.pairs[1][1]):
+            end.close()
+
+
+def test_an_exception_in_a_callback_ends_only_its_service_unless_it_has_none(tmp_path):
+    async def work():
+        parts = {"frail": (Listener, CallingEdge), **PARTS}
+        async with running(SITE, "n0", tmp_path, parts, restarts=True) as shell:
+            frail = shell.services["frail"]
+            for lives, fatal in enumerate((13, 14, 15), start=1):
+                shell.feed("speaker", numbered(fatal))
+                await until(lambda lives=lives: frail.counts["restarts"] == lives and frail.alive)
+            assert shell.services["listener"].core.heard == [13, 14, 15]
+            asyncio.get_running_loop().call_soon(int, "nobody's")
+            await asyncio.sleep(60)
+
+    with pytest.raises(ValueError, match="nobody's"):
+        run_until_stopped(work())
 
 
 def stepped(monkeypatch):

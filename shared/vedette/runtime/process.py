@@ -11,13 +11,15 @@ from typing import Any
 
 import uvloop
 
+from vedette.runtime.blame import blame
+
 STOP_S = 1.5
 
 log = logging.getLogger(__name__)
 
 
 def run_until_stopped(work: Coroutine[Any, Any, None], *, level: int = logging.INFO) -> None:
-    """Returns when the work ends, or after SIGTERM or SIGINT. Any exception on the loop ends it."""
+    """Until the work ends, SIGTERM or SIGINT, or an exception on the loop that no service owns."""
     logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
     uvloop.run(_supervise(work))
 
@@ -45,7 +47,8 @@ async def _supervise(work: Coroutine[Any, Any, None]) -> None:
         error = context.get("exception")
         if error is None or isinstance(error, ConnectionError) or task.cancelling():
             loop.default_exception_handler(context)
-        else:
+        # A forgotten task is reported by whoever happens to collect it.
+        elif "future" in context or not (isinstance(error, Exception) and blame(error)):
             failures.append(error)
             stop()
 

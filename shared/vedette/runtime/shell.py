@@ -1,8 +1,8 @@
 """The shell: runs some or all of one node's services, live, on the running event loop.
 
 Services in one shell hand each other the message objects. Those in other processes, and any other
-program, get them over the bus. An exception in a core or an edge ends that service's life. The
-shell then either builds it anew, or ends its own `run` with the exception.
+program, get them over the bus. An exception in a core, an edge or an edge's callback ends that
+service's life. The shell then builds it anew, or ends its own `run` with the exception.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import Pulse
+from vedette.runtime.blame import OWNER
 from vedette.runtime.bus import Publisher, Subscriber
 from vedette.runtime.core import NEVER_NS, Core
 from vedette.runtime.edge import Edge, Place
@@ -44,6 +45,7 @@ class Hosted:
     told_ns: int  # the last time that its core was given
     timed: Callable[[float], object]  # told the seconds that each call of its core took
     edge: Edge | None = None
+    fail: Callable[[Exception], None] | None = None  # ends this life, and no later one
     timer: asyncio.TimerHandle | None = None
     armed_ns: int = NEVER_NS
     kinds: tuple[type[Message], ...] = ()  # what its core or its edge subscribes to
@@ -148,6 +150,7 @@ class Shell:
         renewals, hosted.early, hosted.told_ns = self._renewals, [], place.now_ns()
         past, hosted.core = hosted.core, core_class(place.site, place.node_id, hosted.told_ns)
         hosted.counts.update(past.counts)
+        stillborn: list[Exception] = []  # from callbacks, while its edge starts
         if edge_class is not None:
             core = hosted.core
 
@@ -155,12 +158,24 @@ class Shell:
                 if hosted.core is core:  # a past life's edge may still have a callback to come
                     self.feed(hosted.name, message)
 
-            edge = edge_class(place, feed)
-            await edge.start()
+            def fail(error: Exception) -> None:
+                if hosted.core is core and hosted.alive:
+                    self._end(hosted, error)
+                elif hosted.core is core and hosted.early is not None:
+                    stillborn.append(error)
+                else:
+                    log.error("a past life of %s has failed", hosted.name, exc_info=error)
+
+            hosted.fail, token = fail, OWNER.set(fail)
+            try:
+                edge = edge_class(place, feed)
+                await edge.start()
+            finally:
+                OWNER.reset(token)
             hosted.edge = edge
         hosted.alive, hosted.outcome = True, self._loop.create_future()
-        if renewals != self._renewals:
-            self._end(hosted, None)
+        if stillborn or renewals != self._renewals:
+            self._end(hosted, stillborn[0] if stillborn else None)
             return
         early, hosted.early = hosted.early, None
         self._arm(hosted)
@@ -191,6 +206,7 @@ class Shell:
 
     async def _live(self, hosted: Hosted) -> Exception | None:
         async def run_edge(edge: Edge) -> None:
+            OWNER.set(hosted.fail)
             try:
                 await edge.run()
             except Exception as error:
@@ -283,10 +299,13 @@ class Shell:
 
     def _tell_edge(self, hosted: Hosted, message: Message) -> None:
         if hosted.edge is not None and isinstance(message, hosted.edge.subscribes) and hosted.alive:
+            token = OWNER.set(hosted.fail)
             try:
                 hosted.edge.on_message(message)
             except Exception as error:
                 self._end(hosted, error)
+            finally:
+                OWNER.reset(token)
 
     def _work(self) -> None:
         if self._held:
