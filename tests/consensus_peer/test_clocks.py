@@ -5,8 +5,13 @@ import pytest
 
 from tests.consensus_peer.test_core import Mesh, S
 from tests.meshes import MS
-from vedette.messages.fusion import REPORT, Contribution
+from vedette.bench.fusion_runs import ROUNDS
+from vedette.consensus_peer.clocks import CYCLE_NS, corrected
+from vedette.estimator.rounds import Rounds
+from vedette.messages.fusion import LABEL, REPORT, Contribution, RoundStep
 from vedette.services import PEER
+from vedette.sim import score, simulate
+from vedette.sim.faults import Faults
 
 
 def last_views(mesh):
@@ -50,6 +55,24 @@ def test_a_small_error_is_corrected_two_hops_away(offset_s, from_s):
     mesh.runner.run(6 * S)
     assert scans[-1][1:2] == ("n2",)
     assert scans[-1][2].time_ns == pytest.approx(5 * S, abs=2 * MS)
+
+
+def test_rounds_are_as_exact_at_the_other_nodes_when_one_clock_is_off():
+    assert Rounds.cycle_ns == CYCLE_NS
+    made = simulate("s-turn", seed=1)
+    faults = Faults(clocks=[{"node": "n2", "offset_s": -0.15, "from_s": -1}])
+    replayed = ROUNDS.run(made.site, made.observations, faults=faults, seed=1)
+    scored = score(replayed.tracks, made.truth)
+    # 0.5 m with right clocks, and over 1 m uncorrected. n2 dates its own rows by its own clock.
+    assert max(at.rmse_m for node, at in scored.nodes.items() if node != "n2") < 0.6
+    assert scored.ghosts == 0
+
+
+@pytest.mark.parametrize("values", [b"", b"odd", bytes(8), b"\xff" * 124, b"\x7f" * 124])
+def test_a_damaged_step_is_left_for_the_estimator_to_refuse(values):
+    parts = {"labels": np.ones(1, LABEL), "values": values, "witnesses": b"", "nodes": b""}
+    step = corrected(RoundStep(origin="n0", cycle_ns=S, step=0, **parts), 130 * MS)
+    assert (step.cycle_ns, len(step.values)) == (900 * MS, len(values))
 
 
 def test_a_queue_one_way_is_not_taken_for_a_wrong_clock():
