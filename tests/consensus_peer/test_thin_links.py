@@ -125,3 +125,48 @@ def test_a_long_message_crosses_heavy_loss(kind):
     number = mesh.say(3 * S, "n0", kind, size=500_000)
     mesh.runner.run(10 * S)
     assert ("n2", number) in mesh.heard()
+
+
+def test_a_flood_of_alerts_starves_no_sensor_however_slow_and_scans_starve_no_alert():
+    mesh = Mesh("line", 2, kbps=64, link_kbps=64)
+    scans = mesh.runner.record(Contribution)
+    for name, hz in {"fast": 30, "radar": 1, "slowest": 0.4}.items():
+        for at_ns in range(2 * S + len(name) * 7 * MS, 32 * S, round(S / hz) + MS):
+            scan = Contribution(
+                origin="n0", sensor_id=name, time_ns=at_ns, rows=np.zeros(2, REPORT)
+            )
+            mesh.runner.inject(at_ns, "n0", scan)
+    mesh.chatter(S, 32 * S, hz=12, origins=["n0"], kind=Deed, size=900)
+    mesh.runner.run(32 * S)
+
+    kept = Counter(s.sensor_id for at, n, s in scans if n == "n1" and at - s.time_ns < S)
+    assert kept["fast"] > 40 and kept["radar"] >= 27 and kept["slowest"] >= 11, kept
+    assert len(mesh.heard()) * 900 / 31 > 3500  # bytes a second, of about 6,300
+
+
+def test_slow_sensors_with_long_scans_keep_to_their_share():
+    mesh = Mesh("line", 2, kbps=64, link_kbps=64)
+    scans = mesh.runner.record(Contribution)
+    for sensor in range(6):
+        for at_ns in range(2 * S + sensor * 150 * MS, 42 * S, 1300 * MS):
+            rows = np.zeros(3000 // REPORT.itemsize, REPORT)
+            scan = Contribution(origin="n0", sensor_id=f"radar{sensor}", time_ns=at_ns, rows=rows)
+            mesh.runner.inject(at_ns, "n0", scan)
+    mesh.chatter(S, 42 * S, hz=8, origins=["n0"], kind=Deed, size=900)
+    mesh.runner.run(42 * S)
+
+    kept = Counter(scan.sensor_id for _, node, scan in scans if node == "n1")
+    assert len(kept) == 6 and min(kept.values()) >= 0.5 * max(kept.values()), kept
+    assert len(mesh.heard()) * 900 / 41 > 3000
+
+
+def test_a_link_that_returns_thin_is_not_choked_by_its_backlog():
+    cut = {"nodes": ["n0"], "from_s": 2, "until_s": 22}
+    thin = {"nodes": ["n0"], "kbps": 64, "from_s": 10}
+    mesh = Mesh("line", 2, partitions=[cut], narrowings=[thin])
+    mesh.chatter(3 * S, 18 * S, hz=6, origins=["n0"], kind=Deed, size=900)
+    mesh.chatter(22500 * MS, 32 * S, hz=4, origins=["n0"], size=100)
+    mesh.runner.run(55 * S)
+    delays = mesh.heard()
+    assert len(delays) == len(mesh.sent)
+    assert max(delays["n1", n] for n, at_ns in mesh.sent.items() if at_ns > 22 * S) < 1500 * MS

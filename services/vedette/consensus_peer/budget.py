@@ -6,6 +6,7 @@ and goes as a repair. Scans do not wait, since the next is better. They are thin
 fairly: each sensor gets the same bytes a second, evenly spaced, unless it needs fewer.
 """
 
+import math
 from collections.abc import Hashable
 from enum import IntEnum
 
@@ -78,7 +79,7 @@ class Budget:
         size = wire_bytes(data)
         if flow in self._demands or len(self._demands) < _MAX_FLOWS:
             self._demands[flow] = self._demands.get(flow, 0) + size
-            due_ns = self._turns_ns.setdefault(flow, now_ns - _SLACK_NS)
+            due_ns = self._turns_ns.get(flow, -(2**62))
             turn_ns = max(due_ns, now_ns - _SLACK_NS)
             starved = self._alerts_wait and now_ns - due_ns > _STARVED_NS
             fits = size <= self.bytes_per_s and turn_ns <= now_ns + _SLACK_NS
@@ -115,13 +116,17 @@ class Budget:
         self._alerts_wait, self._alerts_refused = self._alerts_refused, False
         if self._alerts_wait:
             left = whole / 4
-        demands = sorted((size / span_s for size in self._demands.values()), reverse=True)
+        # A slow sensor may not have spoken since, and still be paying for its last scan.
+        self._turns_ns = {
+            flow: at_ns
+            for flow, at_ns in self._turns_ns.items()
+            if flow in self._demands or at_ns > now_ns
+        }
+        demands = [math.inf] * len(self._turns_ns.keys() - self._demands.keys())
+        demands += sorted((size / span_s for size in self._demands.values()), reverse=True)
         while len(demands) > 1 and demands[-1] * len(demands) < left:
             left -= demands.pop()
         self._share_per_s = left / max(len(demands), 1)
         self.kept = 1 - min(self._thinned_bytes / max(sum(self._demands.values()), 1), 1)
-        self._turns_ns = {
-            flow: at_ns for flow, at_ns in self._turns_ns.items() if flow in self._demands
-        }
         self._demands, self._firm_bytes, self._thinned_bytes = {}, 0, 0
         self._shared_ns, self._bulk_waits, self.binds = now_ns, False, False
