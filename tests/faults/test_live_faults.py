@@ -7,7 +7,7 @@ from tests import needs
 from vedette.bench.mesh_drones import Drones
 from vedette.bench.mesh_intruders import Intruder
 from vedette.bench.mesh_link import Radio
-from vedette.bench.mesh_outages import black_out, linked_groups, survivors_ms
+from vedette.bench.mesh_outages import THIN, black_out, linked_groups, survivors_ms, thin_out
 from vedette.bench.mesh_rig import make_site, running
 from vedette.services import SERVICES
 
@@ -77,6 +77,17 @@ def test_warnings_cross_two_thin_hops(tmp_path):
     with running(make_site(3), tmp_path) as rig:
         drones = Drones(rig)
         rig.wait_for(lambda: warns(rig, drones, Radio(kbit_per_s=64)), 60)
+
+
+@long
+def test_no_glimpse_is_lost_when_a_busy_link_thins_and_it_returns_from_a_blackout(tmp_path):
+    with running(make_site(2), tmp_path) as rig:
+        near_ms, far_ms = thin_out(rig, drones := Drones(rig), PATIENCE_S)
+        assert rig.metrics("n0")["thinned"]
+        assert np.isfinite(near_ms).any() and np.isfinite(far_ms)[np.isfinite(near_ms)].all()
+        healing = black_out(rig, drones, 10, THIN)
+        assert healing.leaked == 0 and not healing.oldest_s > 4
+        assert np.isfinite(healing.flowing_s)
 
 
 @long

@@ -35,6 +35,7 @@ def run(options: Options) -> Iterator[Measure]:
     yield from mesh_intruders.run(options)
     parts: list[Part] = [
         mesh_outages.blackout,
+        mesh_outages.thinning,
         mesh_outages.kills,
         mesh_footprint.idle,
         fusion_modes.by_loss,

@@ -2,7 +2,7 @@
 
 Its second scan raises the warning, and so is the deciding observation. In a timed trial there is no
 third, so a lost packet cannot be made good by a later scan. News that is over about 480 ms late
-then raises only an advisory, and counts as a warning that never came.
+then raises only an advisory, and the warning waits for the source's notice.
 """
 
 import cmath
@@ -50,7 +50,7 @@ def warned_after_ms(
     threats: Sequence[tuple[int, Threats]],
     changes: Sequence[tuple[int, AlertChange]],
 ) -> Array:
-    """From what one node published, and when. A warning counts only for the drone at its place."""
+    """From one node's changes, by time. A warning counts only for the drone at its place."""
     since_ns = trials[0].decided_ns - SECOND_NS
     numbers = {
         threat.subject: trial_at(*threat.packet.position_m[:2])
@@ -107,11 +107,13 @@ class Drones:
                 ingest.sendall(line)
         return flown
 
-    def delays_ms(self, trials: Sequence[Trial], node_id: str) -> Array:
+    def delays_ms(self, trials: Sequence[Trial], node_id: str, wait_s: float = GIVE_UP_S) -> Array:
         """Waits for that node's warning of each trial. Infinite where none came."""
-        deadline_s = trials[-1].decided_ns / 1e9 + GIVE_UP_S
+        deadline_s = trials[-1].decided_ns / 1e9 + wait_s
         while True:
-            found = warned_after_ms(trials, self._threats[node_id][:], self._alerts[node_id][:])
+            # A node may warn on another's word, with no threat of its own.
+            threats = [threat for heard in self._threats.values() for threat in heard[:]]
+            found = warned_after_ms(trials, threats, self._alerts[node_id][:])
             if np.isfinite(found).all() or time.time() > deadline_s:
                 return found
             time.sleep(0.1)

@@ -1,5 +1,6 @@
-"""Real nodes through a blackout of their link, and through the death of any two of five."""
+"""Real nodes through a blackout of their link, its thinning, and the death of any two of five."""
 
+import cmath
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -8,15 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vedette.arrays import Array
 from vedette.bench.harness import Measure, Options
 from vedette.bench.mesh_drones import GIVE_UP_S, Drones
 from vedette.bench.mesh_link import Radio
-from vedette.bench.mesh_rig import SCAN_HZ, Rig, make_site, running
+from vedette.bench.mesh_rig import SCAN_HZ, ZONE_M, Rig, make_site, running
 from vedette.bench.plots import write_table
 from vedette.messages.fusion import Contribution
 from vedette.services import PEER
 
 BLACKOUT_S = 60
+THIN, THIN_S = Radio(kbit_per_s=64), 10
+_CROWD_M = [cmath.rect(1.5 * ZONE_M, turn / 4) for turn in range(25)]  # too far off to threaten
 _EVERY = SCAN_HZ // 4  # scans from one drone to the next
 _EVERY_PAIR = (0, 1, 2, 3, 4, 0, 2, 4, 1, 3, 0)  # each two of five stand side by side here once
 
@@ -27,7 +31,15 @@ class Healing(NamedTuple):
     oldest_s: float  # of the scans that then arrived, the greatest age when it ended
 
 
-def black_out(rig: Rig, drones: Drones, seconds: float) -> Healing:
+def thin_out(rig: Rig, drones: Drones, wait_s: float) -> tuple[Array, Array]:
+    """A busy link turns thin, unstated. Each glimpsed drone's delay at n0, and then at n1."""
+    drones.fly("n0", 2, SCAN_HZ, 0, _CROWD_M)
+    rig.set_links(THIN)
+    trials = drones.fly("n0", THIN_S, SCAN_HZ, also_m=_CROWD_M)
+    return drones.delays_ms(trials, "n0"), drones.delays_ms(trials, "n1", wait_s)
+
+
+def black_out(rig: Rig, drones: Drones, seconds: float, after: Radio | None = None) -> Healing:
     """Drones keep coming at n0, so that there is a backlog to build."""
     scans = rig.listen("n1", PEER, Contribution)
     rig.wait_for_listeners()
@@ -35,7 +47,7 @@ def black_out(rig: Rig, drones: Drones, seconds: float) -> Healing:
     cut_ns = time.time_ns()
     drones.fly("n0", round(seconds * SCAN_HZ / _EVERY), _EVERY)
     leaked, healed_ns = sum(scan.time_ns > cut_ns for _, scan in scans[:]), time.time_ns()
-    rig.set_links(Radio())
+    rig.set_links(after or Radio())
     trials = drones.fly("n0", 3 * SCAN_HZ // _EVERY, _EVERY)
     decided_s = [(trial.decided_ns - healed_ns) / 1e9 for trial in trials]
     flowing_s = (drones.delays_ms(trials, "n1") / 1000 + decided_s).min()
@@ -55,6 +67,21 @@ def blackout(options: Options) -> Iterator[Measure]:
     ]
     rows = [(each.name, each.value, each.unit) for each in measures]
     write_table(options.out_dir / "mesh-blackout.md", ["what", "value", "unit"], rows)
+    yield from measures
+
+
+def thinning(options: Options) -> Iterator[Measure]:
+    with running(make_site(2), options.work_dir / "thinning") as rig:
+        _, far_ms = thin_out(rig, drones := Drones(rig), THIN_S)
+        healing = black_out(rig, drones, BLACKOUT_S, THIN)
+    name = "a busy link turns 64 kbit/s"
+    measures = [
+        Measure.at_least(f"{name}: glimpses warned of", 100 * np.isfinite(far_ms).mean(), "%", 100),
+        Measure(f"{name}: slowest", far_ms.max() / 1000, "s"),
+        Measure.at_most(f"{name}, then a blackout: a new warning after", healing.flowing_s, "s", 2),
+    ]
+    rows = [(each.name, each.value, each.unit) for each in measures]
+    write_table(options.out_dir / "mesh-thinning.md", ["what", "value", "unit"], rows)
     yield from measures
 
 
