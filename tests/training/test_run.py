@@ -3,14 +3,16 @@ import sys
 
 import pytest
 
+from tests import needs
 from vedette.errors import InputError
-
-torch = pytest.importorskip("torch")
-
-from vedette.training.run import Run  # noqa: E402
 
 
 def train(folder, stop_at=None, seed=0):
+    needs.torch()
+    import torch
+
+    from vedette.training.run import Run
+
     with Run(folder, seed, "cpu") as run:
         model = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(4, 1))
         optimiser = torch.optim.Adam(model.parameters(), 0.1)
@@ -22,6 +24,7 @@ def train(folder, stop_at=None, seed=0):
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    needs.torch()
     monkeypatch.setattr("vedette.training.run.CHECKPOINT_EVERY_S", -1)
     stopped = train(tmp_path / "a", stop_at=3)
     assert train(tmp_path / "a", stop_at=3) == stopped
@@ -41,6 +44,7 @@ def test_another_runs_checkpoint_or_a_broken_one_is_refused(tmp_path):
 
 @pytest.mark.long
 def test_processes_under_torchrun_share_their_gradients(tmp_path):
+    needs.torch()
     job = (
         "import os, pathlib\nfrom tests.training.test_run import train\n"
         f"folder = pathlib.Path({str(tmp_path)!r})\n"

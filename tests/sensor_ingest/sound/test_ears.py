@@ -18,8 +18,10 @@ CLASSIFIER = Classifier()
 LINE = np.array([[x, 0, 0] for x in (-0.1, -0.03, 0.04, 0.1)])
 
 
-def listen(array_m, samples, rate_hz=16_000, threshold=0.5, **keys):
-    sensor = Sensor(id="s", kind="acoustic", microphones_m=array_m.tolist(), **keys)
+def listen(array_m, samples, rate_hz=16_000, threshold=0.5, scans_hz=10, **keys):
+    sensor = Sensor(
+        id="s", kind="acoustic", microphones_m=array_m.tolist(), rate_hz=scans_hz, **keys
+    )
     ears = Ears(sensor, rate_hz, samples.shape[1], CLASSIFIER)
     return ears, dict(scans(ears, [samples.astype(np.float32)], threshold))
 
@@ -58,6 +60,12 @@ def test_three_drones_are_three_bearings():
     found = everything(listen(RING, heard(RING, *sources))[1])
     errors_deg = np.array([[error_deg(seen, *at) for at in truths] for seen in found])
     assert (errors_deg.min(axis=1) < 4).all() and ((errors_deg < 4).sum(axis=0) >= 15).all()
+
+
+def test_a_second_drone_is_found_at_one_scan_a_second():
+    samples = heard(RING, (drone(), 20, 30), (drone(2, 350, 2), 140, 50))
+    found = listen(RING, samples, scans_hz=1)[1][1.0]
+    assert sorted(seen.azimuth_deg for seen in found) == pytest.approx([20, 140], abs=3)
 
 
 def test_an_engine_beside_a_drone_is_not_called_one():
@@ -142,6 +150,12 @@ def test_dead_microphones_are_left_out(hiss, offset):
     ears, found = listen(RING, samples)
     assert ears.working.tolist() == [False, True, True, False, True, True] and not ears.problem
     assert all(error_deg(seen, 250, 40) < 1 for [seen] in found.values())
+
+
+def test_microphones_that_stand_far_out_are_not_dead_for_sharing_no_background():
+    array_m = np.vstack([[[0, 0, 0], [0.02, 0, 0]], ring(3, 1.0)])
+    background = np.random.default_rng(0).normal(0, 0.01, (32_000, 4))[:, [0, 0, 1, 2, 3]]
+    assert listen(array_m, background)[0].working.all()
 
 
 @pytest.mark.parametrize(

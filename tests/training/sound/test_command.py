@@ -4,6 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
+from tests import needs
 from tests.sounds import drone, engine, write_wav
 from vedette.errors import InputError
 from vedette.sensor_ingest.sound.classifier import SHIPPED, Classifier
@@ -20,7 +21,7 @@ def folder(tmp_path):
 
 
 def test_a_folder_trains_a_model_that_a_node_loads(folder):
-    pytest.importorskip("torch")
+    needs.torch()
     words = [folder, "--out", folder / "out", "--steps=2", "--teacher-steps=1", "--sounds=10"]
     CliRunner().invoke(command, list(map(str, words)), catch_exceptions=False)
     Classifier(folder / "out" / "sound.onnx")

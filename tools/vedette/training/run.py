@@ -70,7 +70,7 @@ class Run:
         if self.device.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
-            native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+            native = torch.cpu._is_avx512_bf16_supported()
         return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
 
     def say(self, line: str) -> None:

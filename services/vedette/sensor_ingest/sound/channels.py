@@ -18,7 +18,7 @@ def _covariance(frames: Spectra) -> NDArray[np.complex128]:
     return np.asarray(by_bin @ by_bin.conj().transpose(0, 2, 1) / len(frames))
 
 
-def working(frames: Spectra) -> NDArray[np.bool_]:
+def working(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:
     """A dead microphone is silent, far louder or softer than the rest, or deaf to their sound."""
     powers = power(frames[..., BAND])
     levels = powers.mean(axis=0).sum(axis=1)
@@ -34,9 +34,11 @@ def working(frames: Spectra) -> NDArray[np.bool_]:
     covariance = _covariance(frames[:, good][..., loudest])
     own = np.einsum("kmm->km", covariance).real + SILENCE / 1e6
     coherence = (np.abs(covariance) ** 2 / (own[:, :, None] * own[:, None, :])).mean(axis=0)
-    best = (coherence - np.eye(len(coherence))).max(axis=1)
-    if best.max() > 0.5:
-        good[good] = best > 4 / len(frames)  # chance gives 1 over the frames
+    np.fill_diagonal(coherence, 0)
+    # Coherence falls with distance, so one that stands far out is not expected to share.
+    gaps_m = gaps_m[good][:, good]
+    near = np.sort(gaps_m, axis=1)[:, 1] <= 1.1 * gaps_m[coherence > 0.5].max(initial=0)
+    good[good] = ~near | (coherence.max(axis=1) > 4 / len(frames))  # chance is 1 over the frames
     return good
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.arrays import Array
 from vedette.errors import InputError
 from vedette.sensing.sound import speed_mps
 from vedette.sensor_ingest.sound import channels
@@ -36,10 +37,14 @@ COPIES = "its channels are all copies of one"
 TOO_FEW = "too few of its microphones work to tell a direction"
 
 
+def _gaps_m(sensor: Sensor) -> Array:
+    positions_m = np.array(sensor.microphones_m).reshape(-1, 3)
+    return np.asarray(np.linalg.norm(positions_m[:, None] - positions_m, axis=2))
+
+
 def load_classifier(sensor: Sensor, site_dir: Path) -> Classifier:
     """Also refuses an array that cannot be right."""
-    positions_m, picked = np.array(sensor.microphones_m).reshape(-1, 3), sensor.hearing.channels
-    gaps_m = np.linalg.norm(positions_m[:, None] - positions_m, axis=2)
+    gaps_m, picked = _gaps_m(sensor), sensor.hearing.channels
     if gaps_m.max(initial=0) > WIDEST_M:
         raise InputError(
             f"microphones_m spans {gaps_m.max():.3g} m, and the most is {WIDEST_M:g}; "
@@ -47,8 +52,8 @@ def load_classifier(sensor: Sensor, site_dir: Path) -> Classifier:
         )
     if len(twins := np.argwhere(np.triu(gaps_m < 1e-3, 1))):
         raise InputError("microphones {} and {} are in the same place".format(*twins[0] + 1))
-    if picked and len(positions_m) not in (0, len(picked)):
-        raise InputError(f"hearing.channels lists {len(picked)}, microphones_m {len(positions_m)}")
+    if picked and len(gaps_m) not in (0, len(picked)):
+        raise InputError(f"hearing.channels lists {len(picked)}, microphones_m {len(gaps_m)}")
     return Classifier(site_dir / sensor.hearing.model if sensor.hearing.model else SHIPPED)
 
 
@@ -67,7 +72,7 @@ def pick_channels(sensor: Sensor, count: int) -> list[int]:
 class Ears:
     def __init__(self, sensor: Sensor, rate_hz: int, count: int, classifier: Classifier) -> None:
         self._sensor, self._rate_hz, self._hop = sensor, rate_hz, hop(rate_hz)
-        self._picked = pick_channels(sensor, count)
+        self._picked, self._gaps_m = pick_channels(sensor, count), _gaps_m(sensor)
         self._voices, self._bearings = Voices(classifier), Bearings(sensor)
         self._rest = np.zeros((0, len(self._picked)), np.float32)
         self._frames: deque[Spectra] = deque(maxlen=KEPT_FRAMES)
@@ -150,7 +155,7 @@ class Ears:
         return Music(positions_m, float(speed_mps(hearing.temperature_c)), hearing.band_hz)
 
     def _check(self, time_s: float, frames: Spectra) -> None:
-        working, self._checked_s = channels.working(frames), time_s
+        working, self._checked_s = channels.working(frames, self._gaps_m), time_s
         if (working != self.working).any():
             self.working, self._music = working, self._array(working)
         frames, fault = frames[:, working], ""

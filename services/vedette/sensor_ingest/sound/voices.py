@@ -50,11 +50,12 @@ class Voices:
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
         self._voices: list[Voice] = []
-        self._odds = Mean()
+        self._odds, self._scan_s = Mean(), -inf
 
     def follow(self, time_s: float, peaks: list[Peak]) -> list[Voice]:
         """This scan's sources, but for lesser ones that have not been found before."""
-        free, found = [v for v in self._voices if time_s - v.found_s <= LASTS_S], []
+        since_s, self._scan_s = min(time_s - LASTS_S, self._scan_s), time_s  # scans may be rare
+        free, found = [voice for voice in self._voices if voice.found_s >= since_s], []
         for peak in peaks:
             sides = [side for side in (peak.direction, peak.mirror) if side is not None]
             nearness = [max(side @ voice.peak.direction for side in sides) for voice in free]

@@ -28,7 +28,7 @@ def _tower(widths: list[int]) -> Any:
     return nn.ModuleList(map(_stage, [2, *widths], widths, kernels, strides))
 
 
-class Network(nn.Module):  # type: ignore[misc]
+class Network(nn.Module):
     def __init__(self, width: int = 1) -> None:
         super().__init__()
         frequency_hz = np.arange(BINS) * BIN_HZ
