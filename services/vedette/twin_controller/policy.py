@@ -14,6 +14,7 @@ from vedette.twin_controller.view import CHANCES, KINDS, LEVELS, LIGHT, RESPONSE
 
 PARTS = len(KINDS) + 1
 OUTPUTS = PARTS + len(KINDS) * len(LEVELS) + RESPONSES
+BARRED = 50.0  # taken off the logit of an option that does not pass the gates
 DARK = 0.4  # in a view's units: about 40 lux
 
 
@@ -30,11 +31,11 @@ Policy = Callable[[Floats], Choice]
 class Rule:
     """Fixed weights and levels. The defaults are what the grid search found."""
 
-    weights: tuple[float, ...] = (1, 1, 1, 1)
+    weights: tuple[float, ...] = (1, 0.2, 0.01, 0.01)
     dark_camera: float = 1  # in the dark, a visible camera's weight is multiplied by this
     spare: float = 0
-    levels: tuple[int, ...] = (1, 1, 1, 1)
-    preferred: tuple[int, ...] = (1, 3, 4, 2)  # it takes the first option that passes the gates
+    levels: tuple[int, ...] = (2, 1, 2, 2)
+    preferred: tuple[int, ...] = (1, 2, 3, 4)  # it takes the first option that passes the gates
 
     def __call__(self, views: Floats) -> Choice:
         shape = views.shape[:-1]
@@ -57,7 +58,7 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """Layer normalisation and ReLU between layers. It takes the mean split and likeliest levels."""
+    """Layer normalisation and ReLU between layers. Of each head it takes the likeliest choice."""
 
     layers: tuple[Layer, ...]
 
@@ -79,7 +80,8 @@ class Network:
         x = x @ self.layers[-1].weight + self.layers[-1].bias
         x = x.swapaxes(0, 1).reshape(*views.shape[:-1], OUTPUTS).astype(float)
         # A NaN in any head must show, and argmax would hide it.
-        strength = 1 + np.exp(np.minimum(x[..., :PARTS], 6)) + 0 * x.sum(-1, keepdims=True)
+        strength = np.exp(x[..., :PARTS].clip(-30, 6)) + 0 * x.sum(-1, keepdims=True)
         levels = x[..., PARTS:-RESPONSES].reshape(*x.shape[:-1], len(KINDS), len(LEVELS))
         split = strength / strength.sum(-1, keepdims=True)
+        x[..., 1 - RESPONSES :] -= BARRED * (views[..., CHANCES:SLOTS] <= 0)
         return Choice(split, levels.argmax(-1), x[..., -RESPONSES:].argmax(-1))

@@ -16,7 +16,7 @@ from vedette.twin_controller.view import VIEW_SIZE
 
 WEIGHTS = (1.0, 0.8, 0.1, 0.3)  # of detection, response, compute and confirmation
 FIRST_UNSEEN = 9 * 2**32  # training and tuning draw only lower seeds
-KEPT = 900  # episodes whose tables are remembered
+KEPT = 2000  # episodes whose tables are remembered
 
 
 class Seen(NamedTuple):

@@ -48,13 +48,17 @@ class Memory:
         self._rows[: len(saved["rows"])], self._added = saved["rows"], saved["added"]
 
 
+def _mode(strength: Tensor) -> Tensor:
+    return functional.normalize(strength - 1, p=1, dim=-1)
+
+
 def _act(actor: Actor, views: Tensor, explore: bool = False) -> tuple[Tensor, list[Tensor], Tensor]:
     """The choices as a critic takes them, the same in three parts, and the size of the logits."""
     strength, *logits = actor.heads(views)
-    split = Dirichlet(strength).sample() if explore else strength / strength.sum(-1, keepdim=True)
+    split = Dirichlet(strength).sample() if explore else _mode(strength)
     levels, response = (functional.gumbel_softmax(each, hard=True) for each in logits)
     joined = torch.cat([split, levels.flatten(2), response * views[..., AWAITING, None]], -1)
-    size = sum(each.square().mean() for each in (strength.log(), *logits))
+    size = sum(each.square().mean() for each in (strength.log(), logits[0], logits[1][..., 0]))
     return joined.flatten(1), [split, levels.argmax(-1), response.argmax(-1)], size
 
 

@@ -10,8 +10,16 @@ from torch import nn
 from torch.distributions import Categorical, Dirichlet
 from torch.nn import functional
 
-from vedette.twin_controller.policy import OUTPUTS, PARTS, Choice, Layer, Network
-from vedette.twin_controller.view import AWAITING, KINDS, LEVELS, RESPONSES, VIEW_SIZE
+from vedette.twin_controller.policy import BARRED, OUTPUTS, PARTS, Choice, Layer, Network
+from vedette.twin_controller.view import (
+    AWAITING,
+    CHANCES,
+    KINDS,
+    LEVELS,
+    RESPONSES,
+    SLOTS,
+    VIEW_SIZE,
+)
 
 Tensor = Any
 
@@ -55,7 +63,8 @@ class Actor(Stack):
         """The split's concentrations, and the logits of the levels and the response."""
         x = self(views).reshape(*views.shape[:2], OUTPUTS)
         levels = x[..., PARTS:-RESPONSES].unflatten(-1, (len(KINDS), len(LEVELS)))
-        return 1 + x[..., :PARTS].clamp(max=6).exp(), levels, x[..., -RESPONSES:]
+        barred = functional.pad(views[..., CHANCES:SLOTS] <= 0, (1, 0))
+        return 1 + x[..., :PARTS].clamp(max=6).exp(), levels, x[..., -RESPONSES:] - BARRED * barred
 
     def odds(self, views: Tensor) -> "Odds":
         return Odds(*self.heads(views), views[..., AWAITING])
