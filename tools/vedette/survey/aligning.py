@@ -1,6 +1,6 @@
 """Solves each sensor's mounting and clock, from a flight log or from the sensors' agreement."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -11,8 +11,9 @@ from vedette.errors import InputError
 from vedette.messages.base import SECOND_NS
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
+from vedette.survey import blaming
 from vedette.survey.adjusting import Adjustment, Prior, masts
-from vedette.survey.blaming import Blame, Evidence
+from vedette.survey.blaming import Blame
 from vedette.survey.curves import fit_curves
 from vedette.survey.flight_log import FlightLog
 from vedette.survey.looks import (
@@ -97,6 +98,8 @@ def align(
     each = [*SPREADS.values(), *[PLACE_SPREAD_M] * 3]
     spread = np.r_[np.tile(each, len(site.sensors)), np.zeros(SHARED)]
     spread[SLOWNESS] = SOUND_SPREAD
+    if log is None and masts(every) < 2:  # nothing can check a range
+        spread[of_kind(len(spread), RANGE_BIAS)] = 0
     prior, prices = Prior(stated.copy(), spread), np.ones(len(stated))
     if log is not None and every:
         found: Adjustment | None = _against(log, every, epoch_ns, prior, prices, progress)
@@ -116,17 +119,7 @@ def align(
         for looks, pairs in zip(found.members, found.pairs, strict=True):
             findings[looks.index].used += len(pairs.row)
             findings[looks.index].figures |= _figures(looks, found.values, stated, blame)
-            own, sigma = found.values[looks.columns], blame.sigma[looks.columns]
-            if looks.range_m is not None and abs(own[RANGE_BIAS]) > 3 * sigma[RANGE_BIAS]:
-                findings[looks.index].remarks.append(
-                    f"its ranges are off by {own[RANGE_BIAS]:+.1f} +/- {sigma[RANGE_BIAS]:.1f} m, "
-                    "which the site file cannot correct; check its place and its own settings"
-                )
-            if looks.scatter.max() > ODD_SCATTER:
-                findings[looks.index].remarks.append(
-                    f"it still misses by {looks.scatter.max():.0f} times its stated error; "
-                    "check its place, and its sigmas"
-                )
+            findings[looks.index].remarks += _doubts(looks, found.values, blame)
         notes += _log_notes(found, blame) if log else []
     for index, finding in enumerate(findings):
         _explain(finding, [looks for looks in every if looks.index == index], log is not None)
@@ -191,7 +184,7 @@ def _settle(found: Adjustment, prior: Prior, prices: Array, doubt: Array) -> Bla
     suspects, free = np.zeros((2, len(prices)), bool)
     for rank, looks in enumerate(found.members):
         suspects[looks.columns[_solvable(looks)]] = True
-        free[looks.columns[RANGE_BIAS]] |= looks.range_m is not None
+        free[looks.columns[RANGE_BIAS]] |= looks.range_m is not None and found.logged | (masts(found.members) > 1)
         free[looks.columns[PLACE:PER_SENSOR]] = True
         # Between equals, the blunter sensor is blamed. Broadcast positions keep satellite time.
         prices[looks.columns[:PER_SENSOR]] = 1.2 if looks.rays is None else 1 + 0.05 / (1 + rank)
@@ -207,14 +200,18 @@ def _settle(found: Adjustment, prior: Prior, prices: Array, doubt: Array) -> Bla
     for _ in range(2):
         found.learn_scatter()
         found.settle(everything, [0])
+    rows = np.zeros(len(prices))
+    for looks, pairs in zip(found.members, found.pairs, strict=True):
+        rows[looks.columns] += len(pairs.row)
+    roles = blaming.Roles(free, suspects, prices, rows, clocks, doubt)
     for _ in range(2):
-        precision = Prior(prior.centre, np.where(prior.spread > 0, prior.spread, 1)).precision(
-            found.values
-        )
-        evidence = Evidence(found.normal(), found.values - prior.centre, precision)
-        blame = evidence.blame(free, suspects, prices, clocks, doubt)
+        change, precision = found.values - prior.centre, prior.precision(found.values)
+        blame = blaming.blame(found.normal(), change, precision, roles)
         for _ in range(2):
             found.step(Prior(prior.centre, prior.spread * (free | blame.wrong)))
+    # The site file keeps its places, so the values must suit those.
+    placed = of_kind(len(prices), *range(PLACE, PER_SENSOR))
+    found.step(Prior(prior.centre, prior.spread * ((free | blame.wrong) & ~placed)))
     return blame._replace(wrong=blame.wrong | gross)
 
 
@@ -239,9 +236,9 @@ def _figures(looks: Looks, values: Array, stated: Array, blame: Blame) -> dict[s
             change, most = (change + 180) % 360 - 180, np.clip(sensor.sigma_deg, 1, 5)
         if column == blame.reference:
             figures[key] = Figure(was, was, None, "reference")
-        elif sigma > most or (blame.wrong[column] and abs(change) < 2 * sigma):
+        elif sigma > most:
             figures[key] = Figure(was, was, None, "undetermined")
-        elif abs(change) < LEAST_CHANGE[unknown]:
+        elif abs(change) < max(2 * sigma, LEAST_CHANGE[unknown]):
             figures[key] = Figure(was, was, float(np.hypot(sigma, change)), "kept")
         else:
             figures[key] = Figure(was, _in_range(key, was + change), sigma, "changed")
@@ -263,6 +260,18 @@ def _in_range(key: str, value: float) -> float:
     if abs(value) > (360 if key == "heading_deg" else 180):
         value = (value + 180) % 360 - 180
     return round(value, 3)
+
+
+def _doubts(looks: Looks, values: Array, blame: Blame) -> Iterator[str]:
+    """What seems wrong with it, that no mounting or clock can put right."""
+    bias_m, sigma_m = values[looks.columns[RANGE_BIAS]], blame.sigma[looks.columns[RANGE_BIAS]]
+    if abs(bias_m) > max(4 * sigma_m, looks.sensor.sigma_range_m / 2):
+        yield (
+            f"its ranges are off by {bias_m:+.1f} +/- {sigma_m:.1f} m, which the site file cannot "
+            "correct; check its place and its own settings"
+        )
+    if (scatter := looks.scatter.max()) > ODD_SCATTER:
+        yield f"it still misses by {scatter:.0f} times its stated error; check its place and sigmas"
 
 
 def _explain(finding: Finding, own: list[Looks], logged: bool) -> None:

@@ -14,7 +14,20 @@ from vedette.arrays import Array
 from vedette.survey.adjusting import Normal
 
 PROOF_SIGMAS = 4.0
+# Less proof will do for a change that takes this much off the average row's squared miss.
+PLAIN_SIGMAS, PLAIN_GAIN = 2.5, 0.5
 Flags = NDArray[np.bool_]
+
+
+class Roles(NamedTuple):
+    """Of each unknown."""
+
+    free: Flags  # always solved
+    suspects: Flags  # solved only if that earns its price
+    prices: Array  # in proofs
+    rows: Array  # that bear on it
+    clocks: Flags
+    doubt: Array  # the error of one that is never solved
 
 
 class Blame(NamedTuple):
@@ -23,66 +36,59 @@ class Blame(NamedTuple):
     reference: int | None  # a clock that the others are measured from, for want of a majority
 
 
-class Evidence:
-    """A quadratic cost in the change from the stated values: c' H c - 2 c' b."""
+def blame(normal: Normal, change: Array, precision: Array, roles: Roles) -> Blame:
+    """`normal` holds at `change` from the stated values, about which the prior has `precision`."""
+    free, suspects, clocks = roles.free, roles.suspects, roles.clocks & roles.suspects
+    H, b = normal.H, normal.g + normal.H @ change
+    # First all the data count for less, by how far they usually fail to average out.
+    ratio = _Cost(H, b, precision).widening(free | suspects, clocks, of_data=True)
+    lasting = float(np.median(ratio[suspects])) if suspects.any() else 1.0
+    cost = _Cost(H / lasting, b / lasting, precision)
+    widened = cost.widening(free | suspects, clocks)
+    plain = np.maximum(PLAIN_GAIN * roles.rows, PROOF_SIGMAS**2) / lasting
+    prices = roles.prices * np.clip(plain, PLAIN_SIGMAS**2 * widened, PROOF_SIGMAS**2 * widened)
+    chosen = cost.cheapest(free, suspects, prices)
 
-    def __init__(self, normal: Normal, change: Array, precision: Array) -> None:
-        self._H = normal.H + np.diag(precision)
-        self._b = normal.g + normal.H @ change
-        self._precision = precision
+    # What was kept may still be off by as much as could hide, and that shifts the rest.
+    _, step, variance = cost.each(chosen)
+    sigma, kept = np.sqrt(variance * widened + step**2), suspects & ~chosen
+    # The best timed of the clocks that were kept is the reference, if nothing else holds time.
+    best = int(np.argmax(np.diag(cost.H[0]) * (kept & clocks)))
+    adrift = (kept & clocks)[best] and variance[best] > max(20 / cost.H[0, best, best], 0.2**2)
+    kept[best] &= not adrift
+    covariance = _inverse(cost.H[0][np.ix_(chosen, chosen)])
+    shifted = (covariance @ cost.H[0][chosen]) ** 2 @ (kept * sigma**2 + roles.doubt**2)
+    widened = np.maximum(widened, cost.widening(chosen, np.zeros_like(chosen)))
+    sigma[chosen] = np.sqrt(np.diag(covariance) * widened[chosen] + shifted)
+    return Blame(chosen & suspects, sigma, best if adrift else None)
 
-    def blame(
-        self, free: Flags, suspects: Flags, prices: Array, clocks: Flags, doubt: Array
-    ) -> Blame:
-        """The `free` are always solved. Each of the `suspects` must earn its price, in proofs.
 
-        `doubt` is the error of unknowns that are never solved.
-        """
-        widened = self._widening(free | suspects, clocks & suspects)
-        prices = PROOF_SIGMAS**2 * prices * widened
-        cost, chosen = min(
-            (self._descend(start, suspects, prices) for start in (free, free | suspects)),
-            key=lambda found: found[0],
-        )
-        for column in np.flatnonzero(chosen & suspects):  # would others do the job of this one?
-            others = np.arange(len(free)) != column
-            trial = self._descend(chosen & others, suspects & others, prices)
-            cost, chosen = trial if trial[0] < cost else (cost, chosen)
+class _Cost:
+    """c' H c - 2 c' b of a change c: from all the data, and then with each spell left out."""
 
-        # What was kept may still be off by as much as could hide, and that shifts the rest.
-        _, step, variance = self._each(chosen)
-        sigma, kept = np.sqrt(variance * widened + step**2), suspects & ~chosen
-        reference = self._reference(kept & clocks, variance)
-        if reference is not None:
-            kept[reference], sigma[reference] = False, 0
-        hidden = np.where(kept, sigma**2, 0) + doubt**2
-        covariance = _inverse(self._H[0][np.ix_(chosen, chosen)])
-        shifted = (covariance @ self._H[0][chosen]) ** 2 @ hidden
-        widened = np.maximum(widened, self._widening(chosen, np.zeros_like(chosen)))
-        sigma[chosen] = np.sqrt(np.diag(covariance) * widened[chosen] + shifted)
-        return Blame(chosen & suspects, sigma, reference)
+    def __init__(self, H: Array, b: Array, precision: Array) -> None:
+        self.H, self._b, self._precision = H + np.diag(precision), b, precision
 
-    def _reference(self, clocks: Flags, variance: Array) -> int | None:
-        """The best timed of the clocks that were kept, if nothing else would hold time still."""
-        best = int(np.argmax(np.diag(self._H[0]) * clocks))
-        adrift = variance[best] > 20 / self._H[0, best, best] and variance[best] > 0.2**2
-        return best if clocks[best] and adrift else None
-
-    def _widening(self, used: Flags, clocks: Flags) -> Array:
-        """The jackknife's variance over the model's. One clock is held, lest all drift together."""
+    def widening(self, used: Flags, clocks: Flags, of_data: bool = False) -> Array:
+        """The jackknife's variance over the model's, or over the part of it that noise makes."""
         used, ratio = used.copy(), np.ones(len(used))
-        held = np.argmax(np.diag(self._H[0]) * clocks)
+        held = np.argmax(np.diag(self.H[0]) * clocks)  # lest all drift together
         used[held] &= not clocks.any()
-        covariance = _inverse(self._H[:, used][:, :, used])
+        covariance = _inverse(self.H[:, used][:, :, used])
         changes = np.einsum("bij,bj->bi", covariance[1:], self._b[1:, used])
-        ratio[used] = changes.var(axis=0) * (len(changes) - 1) / np.diag(covariance[0])
+        variance = np.diag(covariance[0])
+        if of_data:
+            variance = np.maximum(
+                variance - covariance[0] ** 2 @ self._precision[used], 1e-3 * variance
+            )
+        ratio[used] = changes.var(axis=0) * (len(changes) - 1) / variance
         if (clocks & used).any():
             ratio[held] = np.median(ratio[clocks & used])
         return np.maximum(ratio, 1)
 
-    def _each(self, chosen: Flags) -> tuple[float, Array, Array]:
+    def each(self, chosen: Flags) -> tuple[float, Array, Array]:
         """The least cost; and each unknown's change and variance, if solved with the chosen."""
-        H, b = self._H[0], self._b[0]
+        H, b = self.H[0], self._b[0]
         covariance = _inverse(H[np.ix_(chosen, chosen)])
         change = covariance @ b[chosen]
         spare = np.diag(H) - (H[:, chosen] @ covariance * H[:, chosen]).sum(axis=1)
@@ -91,11 +97,21 @@ class Evidence:
         step[chosen], variance[chosen] = change, np.diag(covariance)
         return float(-change @ b[chosen]), step, variance
 
+    def cheapest(self, free: Flags, suspects: Flags, prices: Array) -> Flags:
+        """What to solve, for the least cost and price together."""
+        starts = (self._descend(start, suspects, prices) for start in (free, free | suspects))
+        cost, chosen = min(starts, key=lambda found: found[0])
+        for column in np.flatnonzero(chosen & suspects):  # would others do the job of this one?
+            others = np.arange(len(free)) != column
+            trial = self._descend(chosen & others, suspects & others, prices)
+            cost, chosen = trial if trial[0] < cost else (cost, chosen)
+        return chosen
+
     def _descend(self, chosen: Flags, suspects: Flags, prices: Array) -> tuple[float, Flags]:
-        """Adds or drops whichever one lowers the cost most, until none does."""
+        """Adds or drops whichever one saves most, until none does."""
         chosen = chosen.copy()
         for _ in range(4 * len(chosen)):
-            cost, step, variance = self._each(chosen)
+            cost, step, variance = self.each(chosen)
             saving = (step**2 / variance - prices) * np.where(chosen, -1, 1) * suspects
             if saving.max() <= 0:
                 break

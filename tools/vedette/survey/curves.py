@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solveh_banded
+from scipy.ndimage import morphological_gradient
 
 from vedette.arrays import Array, Ints
 from vedette.messages.base import SECOND_NS
@@ -14,6 +15,7 @@ from vedette.tables.paths import Paths
 KNOT_S = 0.4
 JERK_M2PS5 = 50.0  # white jerk: a drone flown briskly
 LEAST_S = 2.0
+ROAM_KNOTS = 11
 _BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
@@ -24,6 +26,7 @@ class Curves:
     first: Ints  # each curve's first control point, and then their number
     points_m: Array  # east, north and up
     blur_m: Array  # at each point, how far off it may be: level, and in height
+    moving: Array  # at each point, 1 or 0: the wobble of a hover must not pass for a clock
 
     def __len__(self) -> int:
         return len(self.start_s)
@@ -88,7 +91,8 @@ def fit_curves(
     kept = kept[np.cumsum(length_s[kept]) - length_s[kept] < most_s]
     first = np.r_[0, np.cumsum(np.ceil(length_s[kept] / KNOT_S).astype(np.int64) + 3)]
     blank_m = np.zeros((first[-1], 3))
-    curves = Curves(time_s[starts[kept]], time_s[ends[kept] - 1], first, blank_m, blank_m[:, :2])
+    spans_s = time_s[starts[kept]], time_s[ends[kept] - 1]
+    curves = Curves(*spans_s, first, blank_m, blank_m[:, :2], blank_m[:, 0])
     if not len(kept):
         return curves
     curve, row = runs(starts[kept], ends[kept])
@@ -97,4 +101,11 @@ def fit_curves(
     curves.points_m = solve_band(B.T @ B + D.T @ D, 4, B.T @ paths.position_m[order[row]] / noise_m)
     nearest = np.searchsorted(knot, np.arange(first[-1])).clip(max=len(row) - 1)
     curves.blur_m = blur_m[order[row[nearest]]]
+    roams_m = np.concatenate(
+        [
+            np.linalg.norm(morphological_gradient(points_m, (ROAM_KNOTS, 1)), axis=1)
+            for points_m in np.split(curves.points_m, first[1:-1])
+        ]
+    )
+    curves.moving = (roams_m > (3 * curves.blur_m[:, 0]).clip(1.5, 15)).astype(float)
     return curves
