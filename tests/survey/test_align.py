@@ -48,7 +48,9 @@ def folder(tmp_path_factory):
         f"<time>{date(at_s, '%Y-%m-%dT%H:%M:%SZ')}</time></trkpt>\n"
         for at_s, lat, lon, height in fixes[::10]
     )
-    gpx = f'<gpx xmlns="http://www.topografix.com/GPX/1/1"><trk><trkseg>{points}</trkseg></trk></gpx>'
+    gpx = (
+        f'<gpx xmlns="http://www.topografix.com/GPX/1/1"><trk><trkseg>{points}</trkseg></trk></gpx>'
+    )
     (folder / "sea-level.gpx").write_text(gpx)
     tables = {
         "whole-seconds.csv": (
@@ -57,13 +59,16 @@ def folder(tmp_path_factory):
             lambda at_s: f"{1000 * (at_s + 1):.0f},{date(at_s, '%Y-%m-%d %H:%M:%S')}",
         ),
         "local-time.csv": (
-            "sep=,\nCUSTOM.date [local],CUSTOM.updateTime [local],OSD.latitude,OSD.longitude,OSD.height [ft]",
+            "sep=,\nCUSTOM.date [local],CUSTOM.updateTime [local],"
+            "OSD.latitude,OSD.longitude,OSD.height [ft]",
             lambda at_s: date(at_s + 7200, "%m/%d/%Y,%I:%M:%S.%f %p"),
         ),
         "undated.csv": ("OSD.flyTime [s],OSD.latitude,OSD.longitude,OSD.height [ft]", str),
     }
     for name, (header, when) in tables.items():
-        rows = (f"{when(t)},{lat:.7f},{lon:.7f},{(up - 612) / 0.3048:.1f}" for t, lat, lon, up in fixes)
+        rows = (
+            f"{when(t)},{lat:.7f},{lon:.7f},{(up - 612) / 0.3048:.1f}" for t, lat, lon, up in fixes
+        )
         (folder / name).write_text("\n".join([header, *rows, ""]))
     return folder
 
@@ -78,10 +83,13 @@ def verdicts(alignment, key):
 
 
 @pytest.mark.parametrize(
-    "log", [None, "truth.csv", "sea-level.gpx", "whole-seconds.csv", "local-time.csv", "undated.csv"]
+    "log",
+    [None, "truth.csv", "sea-level.gpx", "whole-seconds.csv", "local-time.csv", "undated.csv"],
 )
 def test_a_turned_camera_and_a_late_clock_are_solved_and_the_rest_stay_put(folder, log):
-    said = run(folder, "--json", folder / "found.json", *(["--flight", folder / log] if log else []))
+    said = run(
+        folder, "--json", folder / "found.json", *(["--flight", folder / log] if log else [])
+    )
     sensors = load_site(folder / "out/site.yaml").sensors
     assert sensors[1].heading_deg == pytest.approx(7, abs=0.1)
     assert sensors[3].clock_offset_s == pytest.approx(0.4, abs=0.02)

@@ -63,7 +63,9 @@ def test_sensors_that_share_an_anchor_keep_their_values(path):
     path.write_bytes(rewritten(path, changes, path.parent))
     mounted = [(sensor.heading_deg, sensor.pitch_deg) for sensor in load_site(path).sensors]
     assert mounted == [(3, 2), (10, 0), (10, 0), (0, 0)]
-    assert "3    # by compass\n        position_m: [0, 1, 2]   # on the roof\n" in path.read_text("utf-8")
+    assert "3    # by compass\n        position_m: [0, 1, 2]   # on the roof\n" in path.read_text(
+        "utf-8"
+    )
 
 
 def test_files_are_still_found_from_another_folder(path):

@@ -33,10 +33,14 @@ def two_faults(options: Options) -> Iterator[Measure]:
     for mode, logged in MODES.items():
         errors = [error for each in scenes for error in each.errors(each.aligned(logged))]
         name = f"five nodes, {mode}, worst of {len(scenes)}"
-        yield from _solved(name, [(i, key, error, changed) for i, key, error, _, changed in errors], faults)
+        yield from _solved(
+            name, [(i, key, error, changed) for i, key, error, _, changed in errors], faults
+        )
 
 
-def _solved(name: str, errors: list[tuple[str, str, float, bool]], faults: dict[str, dict[str, float]]) -> Iterator[Measure]:
+def _solved(
+    name: str, errors: list[tuple[str, str, float, bool]], faults: dict[str, dict[str, float]]
+) -> Iterator[Measure]:
     def worst(wanted: str) -> float:
         return max(abs(e) for i, key, e, _ in errors if key == wanted and key in faults.get(i, {}))
 
@@ -49,21 +53,31 @@ def _solved(name: str, errors: list[tuple[str, str, float, bool]], faults: dict[
 def hard(options: Options) -> Iterator[Measure]:
     """A scene is solved if every value is known, and within four of its sigmas of the truth."""
     seeds = range(FIRST_SEED, FIRST_SEED + (8 if options.full else 2))
-    scenes: list[tuple[str, Scene]] = [each for seed in seeds for each in hard_scenes(seed, options.work_dir)]
+    scenes: list[tuple[str, Scene]] = [
+        each for seed in seeds for each in hard_scenes(seed, options.work_dir)
+    ]
     for mode, logged in MODES.items():
         sigmas, unsolved, cameras_deg = [], [], []
         for name, each in scenes:
             errors = list(each.errors(each.aligned(logged)))
-            sigmas += [abs(error) / sigma for _, _, error, sigma, changed in errors if changed and sigma]
-            cameras_deg += [abs(e) for i, key, e, *_ in errors if "camera" in i and key == "heading_deg"]
+            sigmas += [
+                abs(error) / sigma for _, _, error, sigma, changed in errors if changed and sigma
+            ]
+            cameras_deg += [
+                abs(e) for i, key, e, *_ in errors if "camera" in i and key == "heading_deg"
+            ]
             if any(sigma is None or abs(error) > 4 * sigma for _, _, error, sigma, _ in errors):
                 unsolved.append(name)
-        yield Measure(f"hard scenes, {mode}: solved, of {len(scenes)}", len(scenes) - len(unsolved), "")
+        yield Measure(
+            f"hard scenes, {mode}: solved, of {len(scenes)}", len(scenes) - len(unsolved), ""
+        )
         for name in sorted(set(unsolved)):
             yield Measure(f"  not solved: {name}", unsolved.count(name), "")
         yield Measure(f"hard scenes, {mode}: worst camera heading", max(cameras_deg), "deg")
         within = 100 * float(np.mean(np.array(sigmas) <= 2))
-        yield Measure.at_least(f"hard scenes, {mode}: {len(sigmas)} changes within two sigma", within, "%", 90)
+        yield Measure.at_least(
+            f"hard scenes, {mode}: {len(sigmas)} changes within two sigma", within, "%", 90
+        )
 
 
 def real_cameras(options: Options) -> Iterator[Measure]:

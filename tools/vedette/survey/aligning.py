@@ -184,7 +184,9 @@ def _settle(found: Adjustment, prior: Prior, prices: Array, doubt: Array) -> Bla
     suspects, free = np.zeros((2, len(prices)), bool)
     for rank, looks in enumerate(found.members):
         suspects[looks.columns[_solvable(looks)]] = True
-        free[looks.columns[RANGE_BIAS]] |= looks.range_m is not None and found.logged | (masts(found.members) > 1)
+        free[looks.columns[RANGE_BIAS]] |= looks.range_m is not None and found.logged | (
+            masts(found.members) > 1
+        )
         free[looks.columns[PLACE:PER_SENSOR]] = True
         # Between equals, the blunter sensor is blamed. Broadcast positions keep satellite time.
         prices[looks.columns[:PER_SENSOR]] = 1.2 if looks.rays is None else 1 + 0.05 / (1 + rank)

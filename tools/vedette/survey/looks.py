@@ -205,7 +205,9 @@ def misses(looks: Looks, curves: Curves, values: Array, pairs: Pairs, loose_deg:
             by_place = np.concatenate([by_place, ray[:, None]], axis=1)
             sigma = np.hstack([sigma, np.hypot(range_sigma_m(sensor, range_m), blur_m[:, :1])])
             by_unknown[:, -1, RANGE_BIAS] = 1
-    by_time = np.einsum("ijk,ik->ij", by_place, curves.blend(knot, rates * curves.moving[knot + 1, None]))
+    by_time = np.einsum(
+        "ijk,ik->ij", by_place, curves.blend(knot, rates * curves.moving[knot + 1, None])
+    )
     by_unknown[:, :, CLOCK], by_unknown[:, :, CURVE_CLOCK] = by_time, -by_time
     by_unknown[:, :, CURVE_EAST:CURVE_CLOCK] = by_place
     by_unknown[:, :, PLACE:PER_SENSOR] = -by_place
