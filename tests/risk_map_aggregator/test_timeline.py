@@ -81,6 +81,15 @@ def test_a_scout_that_hovers_and_never_errs_overflows_nothing():
     assert np.isfinite(timeline.risk()).all()
 
 
+def test_a_map_that_never_decays_survives_long_runs_each_way():
+    site = make_site(GRID | {"half_life_s": 1e300}, [{"id": "uav"}])
+    timeline, seconds = Timeline(site, START_NS), np.arange(2048) / 10
+    timeline.add(evidence(timeline, site, make_reports(seconds, 0, 10, 10, seconds % 60 < 20)))
+    finish(timeline.advance(at_s(300)))
+
+    assert 0 <= timeline.risk()[0] <= 1
+
+
 @pytest.mark.parametrize("cell_m", [50, 1.5])
 def test_sensors_word_mixes_with_sightings_alike_in_any_order(cell_m):
     scouts, sensors = [{"id": "uav", "footprint_m": 60}], [CAMERA, CAMERA | {"id": "twin"}]

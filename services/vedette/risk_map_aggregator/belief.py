@@ -84,9 +84,9 @@ class Belief(NamedTuple):
 
     def _halvings(self, elapsed_ns: Ints) -> Array:
         """The power of two that is kept."""
-        power = np.multiply(
-            elapsed_ns, -1 / max(self.half_life_s * SECOND_NS, 1e-3), dtype=np.float64
-        )
+        # With no decay at all, a long run of finds and then of misses would come to 0 / 0.
+        half_life_ns = min(max(self.half_life_s * SECOND_NS, 1e-3), 1e50)
+        power = np.multiply(elapsed_ns, -1 / half_life_ns, dtype=np.float64)
         return np.clip(power, -_FORGOTTEN, 0, out=power)
 
     def _decay(self, elapsed_ns: Ints, prior: Array) -> tuple[Array, Array, Array, Array]:

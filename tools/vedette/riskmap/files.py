@@ -67,5 +67,6 @@ def _geojson(view: RiskView, frame: Frame) -> str:
             "watched": bool(watched),
         }
         geometry = {"type": "Polygon", "coordinates": [ring]}
-        features.append({"type": "Feature", "properties": properties, "geometry": geometry})
-    return json.dumps({"type": "FeatureCollection", "features": features}) + "\n"
+        feature = {"type": "Feature", "properties": properties, "geometry": geometry}
+        features.append(json.dumps(feature))
+    return '{"type": "FeatureCollection", "features": [\n' + ",\n".join(features) + "\n]}\n"

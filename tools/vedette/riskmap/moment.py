@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vedette.arrays import Array, Records
 from vedette.errors import InputError
 from vedette.messages.risk import RiskView
-from vedette.risk_map_aggregator.field import Field
+from vedette.risk_map_aggregator.field import PATCH_CELLS, Field
 from vedette.risk_map_aggregator.grid import Grid
 from vedette.risk_map_aggregator.local import Settled
 from vedette.risk_map_aggregator.patrols import suggest
@@ -56,6 +56,7 @@ def from_table(site: Site, path: Path, at_ns: int | None, history: Path | None =
     table.refuse_if_all_rejected()
     judge, good = Judge(cells.grid, site.scouts), np.flatnonzero(table.good)
     rows = judge.evidence(reports.take(good))
+    del reports  # a large table's would be the most that is held
     start = read_history(history, cells) if history else None
     if at_ns is None:
         known_ns = start.until_ns - 1 if start else NO_TIME
@@ -112,4 +113,8 @@ def _work_out(
     patrols = finish(suggest(view, cells.grid.settings, site.scouts, scouts.places_m()))
     finds = scouts.finds(at_ns, cells.half_life_s)
     view = view.model_copy(update={"patrols": patrols, "finds": finds})
-    return Moment(cells.grid, risk, *cells.ages(np.arange(len(risk)), at_ns), view, tally)
+    age_s, watched = np.empty(len(risk)), np.empty(len(risk), bool)
+    for first in range(0, len(risk), PATCH_CELLS):
+        some = np.arange(first, min(first + PATCH_CELLS, len(risk)))
+        age_s[some], watched[some] = cells.ages(some, at_ns)
+    return Moment(cells.grid, risk, age_s, watched, view, tally)
