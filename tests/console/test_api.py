@@ -18,7 +18,9 @@ from tests.meshes import until
 from vedette.console import viewers
 from vedette.console.listening import port_of
 from vedette.errors import InputError
-from vedette.messages.picture import STRAY, SUPPORT, TRACK, Tracks
+from vedette.messages.broadcasts import Broadcaster, Broadcasters
+from vedette.messages.picture import STRAY, SUPPORT, TRACK, Claim, Tracks, track_name
+from vedette.messages.risk import CELL, Find, RiskView
 from vedette.messages.threat import Threats
 from vedette.messages.twin import Advice, Decision, Estimate, TrackAdvice
 from vedette.runtime import clock
@@ -115,7 +117,7 @@ async def test_history_finds_plays_and_counts_an_incident_and_gives_its_evidence
         assert not list(node.shell.place.data_dir.glob("*export*"))
 
 
-async def test_a_bad_request_gets_a_4xx_that_names_the_cause(tmp_path):
+async def test_a_bad_request_gets_a_4xx_that_names_the_cause(tmp_path, caplog):
     async with served(tmp_path) as node:
         act, as_json = f"alerts/{node.warn()}/actions", {"Content-Type": "application/json"}
         for method, path, data, status, words in [
@@ -144,6 +146,11 @@ async def test_a_bad_request_gets_a_4xx_that_names_the_cause(tmp_path):
             got, body = await node.ask(method, path, data=data, headers=as_json)
             assert (got, words in body["error"]) == (status, True), (path, body)
         assert (await node.ask("POST", act, data={"verb": "ack"}))[0] == 415
+        zipped = as_json | {"Content-Encoding": "gzip"}
+        assert (await node.ask("POST", act, data=b"plain", headers=zipped))[0] == 400
+        async with node.http.get(node.api + "x" * 9000) as reply:
+            assert reply.status == 400 and "8190 bytes" in await reply.text()
+        assert not [record for record in caplog.records if record.exc_info]
         assert (await node.state("alert"))[0]["status"] == "open"
 
 
@@ -230,3 +237,32 @@ async def test_nodes_on_one_host_never_fight_over_a_port(tmp_path):
 def test_a_mistake_in_the_settings_is_named(given, words):
     with pytest.raises(ValidationError, match=words):
         ConsoleSettings(**given)
+
+
+async def test_pilots_friends_and_the_risk_map_are_given_and_what_is_stale_is_not(tmp_path):
+    async with served(tmp_path) as node:
+        now_ns, track_id = clock.now_ns(), track(node.born_s)
+        claim = Claim(track_id=track_id, identity="A&B<1", sensor_id="a-cam", time_ns=now_ns)
+        times = {"since_ns": now_ns, "heard_ns": now_ns}
+        pilot = Broadcaster(sensor_id="a-cam", identity="A&B<1", pilot_m=(5, 7), **times)
+        cells = np.array([(0.9, 0.5, 3, 1), (0.5, 0.5, np.nan, 0)], CELL)
+        find = Find(scout_id="uav", time_ns=now_ns, place_m=(1, 2))
+        grid = {"west_m": 0, "south_m": 0, "cell_m": 50, "columns": 2, "cells": cells}
+        for message in (
+            picture([track_id]).model_copy(update={"claims": (claim,)}),
+            Broadcasters(origin="a", time_ns=now_ns, heard=[pilot]),
+            Threats(
+                time_ns=now_ns, threats=[], explanations=[(track_name(track_id), "friend", "P")]
+            ),
+            RiskView(time_ns=now_ns, finds=[find], **grid),
+        ):
+            node.say(message)
+        fresh = node.edge.board.picture.item(now_ns)
+        assert fresh["pilots"] == [{"identity": "A&B<1", "position_m": [5, 7]}]
+        assert fresh["tracks"][0]["explained"] == {"kind": "friend", "name": "P"}
+        stale = node.edge.board.picture.item(clock.now_ns() + 6 * 10**9)
+        assert not stale["pilots"] and "explained" not in stale["tracks"][0]
+        [risk] = await node.state("risk")
+        assert (risk["risk"], risk["age_s"], risk["watched"]) == ([0.9, 0.5], [3, None], [1, 0])
+        assert risk["finds"][0]["position_m"] == [1, 2]
+        assert (await node.get("patrols.geojson"))["features"] == []

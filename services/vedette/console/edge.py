@@ -16,6 +16,7 @@ from vedette.console.actions import Actions
 from vedette.console.api import Api
 from vedette.console.basemap import Basemap
 from vedette.console.board import Board
+from vedette.console.guard import is_our_fault
 from vedette.console.history import Past
 from vedette.console.logins import Logins
 from vedette.console.viewers import Viewers
@@ -40,6 +41,7 @@ LIST_S = 30
 MAX_CONNECTIONS = 400
 
 log = logging.getLogger(__name__)
+log.addFilter(is_our_fault)
 
 
 class ConsoleEdge(Edge):
@@ -82,7 +84,7 @@ class ConsoleEdge(Edge):
         app = Api(place, *parts).application()
         app.add_routes(self.more_routes())
         listener = self.listen()
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        self._runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.SockSite(self._runner, listener, ssl_context=tls).start()
         self.url = listening.url_of(listener, tls is not None)

@@ -108,6 +108,10 @@ def of_risk(view: RiskView) -> Item:
         "type": "risk",
         "time_s": seconds(view.time_ns),
         **view.model_dump(include={"west_m", "south_m", "cell_m", "columns", "patrols"}),
+        "finds": [
+            {"scout_id": find.scout_id, "time_s": seconds(find.time_ns), "position_m": find.place_m}
+            for find in view.finds
+        ],
         "risk": rounded(cells["risk"], 2),
         "age_s": rounded(cells["age_s"], 0),
         "watched": cells["watched"].tolist(),

@@ -203,7 +203,9 @@ class Screen:
         )
         for alert in sorted(first.alerts.values(), key=lambda a: list(_LEVELS).index(a.level)):
             level = Text(f" {alert.level.upper():8} ", _LEVELS[alert.level])
-            reason = first.reasons.get(alert.track_id, alert.reason)
+            reason = first.reasons.get(
+                alert.track_id, "Its track is not in view." if alert.track_id else alert.reason
+            )
             table.add_row(level, str(holders[alert.alert_id]), Text(reason))
         if not table.rows:
             table.add_row(Text("none", "green"))

@@ -19,7 +19,7 @@ CAPTIONS = {
     42: "It dashes in. Every node's console shows the same alert, and whatever you do about it.",
     56: "It leaves. History has the incident, its playback and its evidence.",
     FAILS_S: f"The node {FAILING} loses power. Silence is a fault, and never an all-clear.",
-    84: "Three drones come from that side. The other four nodes still track them.",
+    80: "Three drones come from that side. The other four nodes still track them.",
     RETURNS_S: f"The node {FAILING} is back, and catches up from the others.",
     114: "The story starts again.",
 }

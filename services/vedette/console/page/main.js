@@ -98,6 +98,7 @@ const SYMBOLS = {
   bird: "A bird",
   aircraft: "A crewed aircraft",
   track: "A track with no alert",
+  find: "Where a scout found something",
   pilot: "Where a broadcast puts its pilot",
 };
 

@@ -1,6 +1,7 @@
-// What moves: tracks with their trails, headings and uncertainty, bearings, and pilots.
+// What moves: tracks with their trails, headings and uncertainty, bearings, pilots and finds.
 
 import { outlineOf, sensorsOf } from "./ground.js";
+import { now_s } from "./live.js";
 import * as words from "./words.js";
 
 const AHEAD_S = 5;
@@ -115,6 +116,14 @@ function drawPilots(pen, pilots, marks) {
   }
 }
 
+/** On every layer: under a quiet sensor, a scout's find soon fades from the risk map. */
+function drawFinds(pen, finds) {
+  [...finds].sort((one, other) => other.time_s - one.time_s).forEach(({ scout_id, time_s, position_m }, place) => {
+    pen.symbol("find", "advisory", pen.view.at(position_m), 19);
+    if (place < FEW) pen.label([`Found by ${scout_id}`, `${words.length(now_s() - time_s)} ago`], pen.view.at(position_m), "advisory");
+  });
+}
+
 /** Returns the marks, each with its place on the screen. */
 export function drawSky(pen, scene) {
   const marks = marksOf(scene).map((mark, _, all) => Object.assign(mark, placeOf(pen, mark, all.length > CROWD)));
@@ -138,5 +147,6 @@ export function drawSky(pen, scene) {
     if (visible && track.explained?.kind !== "grouped") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0 || (alert && marks.length <= FEW));
   }
   drawPilots(pen, scene.picture.pilots, marks);
+  drawFinds(pen, scene.risk?.finds ?? []);
   return marks;
 }

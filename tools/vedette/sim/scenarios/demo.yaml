@@ -46,6 +46,6 @@ targets:
     spacing_m: 45
     stagger_m: 4
     from_m: [-400, 130, 80]
-    start_s: 84
-    end_s: 114
+    start_s: 80
+    end_s: 105
     path: {kind: zigzag, speed_mps: 15, weave_deg: 10}
