@@ -18,6 +18,10 @@ def test_the_invariants_hold(seed):
     assert broken(seed) == []
 
 
+def test_an_alert_found_again_under_an_older_track_takes_that_ones_acknowledgement():
+    assert broken(1492) == []
+
+
 def test_a_peer_that_takes_a_repeat_is_caught(monkeypatch):
     admit = Stream.admit
     monkeypatch.setattr(Stream, "admit", lambda *given: admit(*given) or given[2] % 50 == 0)

@@ -284,7 +284,10 @@ class Episodes:
             fits = [(self._miss(a, threat), a.alert_id) for a in missing if self._awaits(a)]
             if fits and min(fits)[0] <= 1:
                 alert = self.alerts[min(fits)[1]]
-                self._link(alert.alert_id, own_id)
+                kept_id, other_id = sorted((alert.alert_id, own_id), key=seniority)
+                self._link(kept_id, other_id)
+                if kept_id == own_id:  # an older track, from beyond a partition
+                    self._rename(alert, kept_id)
         if alert is None:
             self.add(Alert(root_id, threat, now_ns, now_ns))
         else:
