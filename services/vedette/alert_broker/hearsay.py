@@ -19,10 +19,23 @@ class Hearsay:
         self._waiting: list[tuple[int, Notice]] = []  # emptied every second
 
     def hear(self, now_ns: int, news: list[Fact]) -> None:
-        for entry in news:
-            if not isinstance(entry, Notice) or entry.cause == "cleared":
-                continue
-            if RANK[entry.level] >= WARNING and now_ns - entry.time_ns < FRESH_NS:
+        notices = [entry for entry in news if isinstance(entry, Notice)]
+        ends = {notice.alert_id: notice for notice in notices if notice.cause == "cleared"}
+
+        def stands(notice: Notice) -> bool:
+            return notice.alert_id not in ends or ends[notice.alert_id].time_ns < notice.time_ns
+
+        if ends:
+            self._waiting = [waiting for waiting in self._waiting if stands(waiting[1])]
+        for entry in notices:
+            # One that is dated in the future came from a wrong clock, at any time in the past.
+            fresh = abs(now_ns - (entry.threat.packet or entry).time_ns) < FRESH_NS
+            if (
+                fresh
+                and RANK[entry.level] >= WARNING
+                and entry.cause != "cleared"
+                and stands(entry)
+            ):
                 self._episodes.believe(entry.alert_id, entry.threat)
                 self._waiting.append((now_ns + GRACE_NS, entry))
 

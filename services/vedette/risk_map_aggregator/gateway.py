@@ -11,6 +11,7 @@ from vedette.errors import InputError
 from vedette.keys import folder_signature, is_revoked, read_public, read_secret, scout_key_name
 from vedette.messages.base import SECOND_NS, Message
 from vedette.risk_map_aggregator.local import Judged, Reported
+from vedette.runtime.blame import contained
 from vedette.runtime.edge import Place
 from vedette.scouting.packets import Channel, sender_of
 from vedette.site.addresses import split_address
@@ -58,6 +59,7 @@ class Gateway(asyncio.DatagramProtocol):
         if self._transport is not None:
             self._transport.close()
 
+    @contained()
     def datagram_received(self, data: bytes, addr: Any) -> None:
         if (known := self._channels.get(sender_of(data))) is None:
             self._refuse("unknown_scouts", addr, "no scout here has that id and a key")

@@ -18,6 +18,7 @@ from vedette.messages.sensing import (
 )
 from vedette.runtime.core import Core
 from vedette.sensor_ingest.mounting import Mounting
+from vedette.sensor_ingest.unplaced import Unplaced
 from vedette.site.model import Site
 from vedette.tables.rules import clock_offsets_ns
 
@@ -40,6 +41,7 @@ class Ingest(Core):
         self._corrected = {i for i in own if self._offsets_ns[i] or i in self._mountings}
         self._status_ns = now_ns + SECOND_NS
         self._health: dict[int, SourceHealth] = {}
+        self._unplaced = Unplaced(site)
         # The newest reading of each kind, with its time.
         self._levels: dict[str, tuple[int, float]] = {}
         self._backlit: dict[int, tuple[int, bool]] = {}
@@ -63,6 +65,7 @@ class Ingest(Core):
                 rows = self._correct(rows, sensors, message.from_north)
             self.counts["observations"] += len(sensors)
             published.append(Observations(rows=rows, identities=message.identities))
+            published += self._unplaced.heard(now_ns, rows)
         return published
 
     def on_timer(self, now_ns: int) -> Sequence[Message]:

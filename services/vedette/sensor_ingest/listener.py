@@ -10,6 +10,7 @@ from typing import cast
 
 from vedette.errors import InputError
 from vedette.messages.base import SECOND_NS, Message
+from vedette.runtime.blame import contained
 from vedette.runtime.edge import Place
 from vedette.sensor_ingest.lines import Gatherer, parse_line
 from vedette.tables.table import Rejection
@@ -102,6 +103,7 @@ class _Client(asyncio.Protocol):
     def eof_received(self) -> None:
         self.data_received(b"\n")  # the last line needs no end
 
+    @contained()
     def data_received(self, data: bytes) -> None:
         now_ns = self._listener.now_ns()
         earned = max(now_ns - self._allowed_ns, 0) / SECOND_NS * ROWS_PER_S

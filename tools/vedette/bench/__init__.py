@@ -11,4 +11,5 @@ BENCHES = (
     "plan",
     "sound",
     "feeds",
+    "align",
 )

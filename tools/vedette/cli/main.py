@@ -21,6 +21,7 @@ COMMANDS = {
     "simulate": "Turn a scenario into a site, observations and truth.",
     "score": "Measure tracks against the truth.",
     "detect": "Turn a recording of sound or video into observations.",
+    "align": "Solve each sensor's mounting and clock offset.",
     "plan": "Map where a site will see, how well, and how early.",
     "riskmap": "Work out the risk map, and suggest patrols.",
     "scout": "Forward a scout's sightings over a weak link.",
