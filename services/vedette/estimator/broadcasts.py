@@ -28,6 +28,7 @@ from vedette.messages.fusion import REPORT, SEED, Contribution, TrackStarts
 from vedette.messages.sensing import CLASSES, Observations
 from vedette.site.model import Site
 
+CLASS_NAMES = dict(enumerate(CLASSES))
 JOIN_D2 = 16.0
 JOIN_VAGUE_M = 50.0
 OVERDUE_SCANS = 2.5
@@ -89,7 +90,7 @@ class Broadcasts:
             if not 0 <= at < len(rows) or not identity:
                 continue
             *where, class_index = columns[at]
-            fix = Fix._make([*where, identity, CLASSES[class_index] if class_index >= 0 else ""])
+            fix = Fix._make([*where, identity, CLASS_NAMES.get(class_index, "")])
             if fix.sensor in self._receivers and not math.isnan(fix.east_m):
                 fixes[at] = fix
             elif _measures_nothing(rows[at]) and 0 <= fix.sensor < len(self._site.sensors):

@@ -17,7 +17,7 @@ from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import Tracks
 from vedette.messages.sensing import CLASSES, blank_observations
 from vedette.services import ESTIMATOR, INGEST, PEER
-from vedette.sim.replaying import Replayed, replay
+from vedette.sim.replaying import Fusion, Replayed, replay
 from vedette.sim.runner import Runner
 from vedette.sim.scoring import score
 from vedette.sim.simulation import Simulated, simulate
@@ -38,7 +38,7 @@ def run(options: Options) -> Iterator[Measure]:
     named = 0
     for folder in folders:
         site = load_site(folder / "site.yaml")
-        fusion = None if options.full else "central"
+        fusion: Fusion | None = None if options.full else "central"
         run = replay(site, folder / "observations.csv", fusion=fusion, services=WATCHING)
         named += len(named_s(run))
     yield Measure.at_most(f"{len(folders)} real flights: sensors named", named, "sensors", 0)
