@@ -10,6 +10,8 @@ BENCHES = (
     "risk",
     "plan",
     "sound",
-    "feeds",
+    "vision",
+    "picture",
     "align",
+    "interfaces",
 )

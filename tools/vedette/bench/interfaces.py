@@ -1,0 +1,114 @@
+"""Every command, Python function, route and feed: on a usual input, and on ten times that."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from functools import partial
+from json import loads
+from pathlib import Path
+
+from vedette import sim
+from vedette.bench import feeds
+from vedette.bench.console_rig import fetch, make_site, running, straight, wait_for
+from vedette.bench.harness import VEDETTE, Cost, Measure, Options, cost_of
+from vedette.bench.interfaces_inputs import SEED, write_inputs
+from vedette.bench.plots import write_table
+from vedette.services import SERVICES
+
+TIMES = 10
+_QUICK_S = {"--help": 0.5, "check": 0.5}
+_SCENE, _SITE = "scene/site.yaml scene/observations.csv", "site/site.yaml"
+# In an order in which each finds what it needs.
+_COMMANDS = {
+    "--help": "--help",
+    "init": "init site",
+    "check": f"check {_SITE}",
+    "keys": f"keys list {_SITE}",
+    "deploy": f"deploy {_SITE} --out deployed",
+    "plan": f"plan {_SITE} --out planned",
+    "riskmap": f"riskmap {_SITE} sightings.csv --out risk",
+    "detect, sound": f"detect {_SITE} mic0 array.wav --out heard.csv",
+    "detect, video": f"detect {_SITE} cam0 camera.mp4 --out seen.csv",
+    "simulate": f"simulate scenario.yaml --seed {SEED} --out scene",
+    "replay": f"replay {_SCENE} --out run",
+    "score": "score run/tracks.csv scene/truth.csv",
+    "align": f"align {_SCENE} --out aligned.yaml",
+    "align --flight": f"align {_SCENE} --flight scene/truth.csv --out flown.yaml",
+    "fit": f"fit {_SCENE} --flight scene/truth.csv --out fitted.yaml",
+}
+_DRONES = 4
+
+Costs = Iterator[tuple[str, Cost]]
+
+
+def run(options: Options) -> Iterator[Measure]:
+    for service in SERVICES.values():
+        service.load_core().prepare()
+    _commands_once(options)
+    usual, large = (dict(_costs(options, times)) for times in (1, TIMES))
+    rows = []
+    for name, small in usual.items():
+        big = large[name]
+        yield Measure(name, small.cpu_s, "s", _QUICK_S.get(name))
+        yield Measure.at_most(f"{name}: time, at {TIMES}x", big.cpu_s / small.cpu_s, "x", TIMES)
+        if small.peak_mb:
+            growth = big.peak_mb / small.peak_mb
+            yield Measure.at_most(f"{name}: memory, at {TIMES}x", growth, "x", TIMES)
+        rows.append([name, small.cpu_s, big.cpu_s, *(round(c.peak_mb) or "" for c in (small, big))])
+    header = ["interface", "s", f"s at {TIMES}x", "MB", f"MB at {TIMES}x"]
+    write_table(options.out_dir / "interfaces.md", header, rows)
+    yield from feeds.run(options)
+
+
+def _commands_once(options: Options) -> None:
+    """So that no figure includes compiling a kernel."""
+    write_inputs(options, folder := options.work_dir / "interfaces-warm", 1)
+    with chdir(folder):
+        for words in _COMMANDS.values():
+            cost_of(*VEDETTE, *words.split())
+
+
+def _costs(options: Options, times: int) -> Costs:
+    write_inputs(options, folder := options.work_dir / f"interfaces-{times}", times)
+    with chdir(folder):
+        for name, words in _COMMANDS.items():
+            yield name, cost_of(*VEDETTE, *words.split())
+        yield from _functions()
+    yield from _live(folder / "live", times)
+
+
+def _timed(call: Callable[[], object], clock: Callable[[], float], tries: int = 1) -> Cost:
+    def once() -> float:
+        began_s = clock()
+        call()
+        return clock() - began_s
+
+    return Cost(sorted(once() for _ in range(tries))[tries // 2], 0, "")
+
+
+def _functions() -> Costs:
+    for call in (
+        partial(sim.simulate, "scenario.yaml", seed=SEED),
+        partial(sim.replay, *_SCENE.split()),
+        partial(sim.score, "run/tracks.csv", "scene/truth.csv"),
+    ):
+        yield f"vedette.sim.{call.func.__name__}", _timed(call, time.process_time)
+
+
+def _live(folder: Path, times: int) -> Costs:
+    """A node with so many drones in its zone. Routes are timed by the clock, from outside."""
+    with running(make_site(["gate"]), folder) as rig:
+        api, count = f"{rig.url('gate')}api/v1/", _DRONES * times
+        rig.flights = [straight((80 * (i % 7) - 240, 80 * (i // 7) - 240)) for i in range(count)]
+
+        def incidents() -> list[dict[str, str]]:
+            found: list[dict[str, str]] = loads(fetch(f"{api}incidents?level=warning"))["incidents"]
+            return found if len(found) >= count else []
+
+        one = f"incidents/{wait_for(incidents)[0]['alert_id']}"
+        time.sleep(5)  # so that there is something to play back
+        routes = {"state": "state", "incidents": "incidents", "activity": "activity"}
+        for name, route in (routes | {"incidents/ID": one}).items():
+            yield f"GET {name}", _timed(partial(fetch, api + route), time.perf_counter, 11)
+        yield "alerts", cost_of(*VEDETTE, "alerts", rig.site_path, "gate")
+        yield "export", cost_of(*VEDETTE, "export", rig.site_path, "gate", "--out", folder / "out")

@@ -1,0 +1,104 @@
+"""Inputs for every command, at the usual size or larger. No other bench or test uses them."""
+
+import wave
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+import yaml
+
+from vedette.bench.harness import Options
+from vedette.bench.mesh_rig import PORT
+from vedette.sim.array_sound import from_afar, ring, towards, with_hiss
+from vedette.training.sound.multirotor import multirotor
+from vedette.training.sound.waves import RATE_HZ, Waves
+
+SEED = 20_270
+_ORIGIN = {"lat_deg": -33.9, "lon_deg": 151.2, "height_m": 30}
+_ZONES = [{"name": "yard", "centre_m": [20, -10], "radius_m": 90}]
+_ARRAY_M = ring(6, 0.09)
+
+
+def write_inputs(options: Options, folder: Path, times: int) -> None:
+    (folder / "site").mkdir(parents=True)
+    _write(folder / "scenario.yaml", _scenario(times))
+    _write(folder / "site" / "site.yaml", _site(times))
+    _sightings(folder / "sightings.csv", times)
+    _sound(folder / "array.wav", times)
+    _video(sorted(options.data("video").glob("V_DRONE*.mp4"))[-1], folder / "camera.mp4", times)
+
+
+def _write(path: Path, document: dict[str, Any]) -> None:
+    path.write_text(yaml.safe_dump({"version": 1, **document}), encoding="utf-8")
+
+
+def _scenario(times: int) -> dict[str, Any]:
+    """Two drones circle over four nodes for half a minute, or longer."""
+    path = {"kind": "loiter", "speed_mps": [8, 14]}
+    targets = [
+        {"id": f"d{i}", "azimuth_deg": 170 * i, "range_m": 150, "up_m": 50 + 30 * i, "path": path}
+        for i in range(2)
+    ]
+    nodes = {"nodes": 4, "jitter_deg": 15, "zones": _ZONES, "origin": _ORIGIN}
+    return {"duration_s": 30 * times, "model": "plain", "ring": nodes, "targets": targets}
+
+
+def _site(times: int) -> dict[str, Any]:
+    """Four nodes, or more over more ground, each with a camera and an array."""
+    count, side_m = 4 * times, round(500 * times**0.5)
+    places_m = np.random.default_rng(SEED).uniform(-side_m / 3, side_m / 3, (count, 2)).round()
+    ears = {"kind": "acoustic", "microphones_m": _ARRAY_M.round(4).tolist()}
+    eyes = {"kind": "camera", "fov_deg": 90, "rate_hz": 30}
+    nodes = [
+        {
+            "id": f"n{i}",
+            "address": f"192.0.2.{i + 1}:{PORT}",
+            "neighbours": [f"n{(i + 1) % count}"],
+            "sensors": [
+                {"id": f"mic{i}", "position_m": [*place_m, 3], **ears},
+                {"id": f"cam{i}", "position_m": [*place_m, 3], "heading_deg": 85 * i % 360, **eyes},
+            ],
+        }
+        for i, place_m in enumerate(places_m.tolist())
+    ]
+    return {
+        "origin": _ORIGIN,
+        "zones": _ZONES,
+        "nodes": nodes,
+        "risk_map": {"extent_m": [-side_m, -side_m, side_m, side_m], "cell_m": 10},
+        "scouts": [{"id": f"s{i}"} for i in range(3)],
+    }
+
+
+def _sightings(path: Path, times: int) -> None:
+    random, count = np.random.default_rng(SEED), 10_000 * times
+    places_m = random.uniform(-500, 500, (count, 2)) * times**0.5 * 0.99
+    rows = [
+        f"{row / count * 600:.2f},s{row % 3},{east_m:.1f},{north_m:.1f},{int(row % 50 == 0)}\n"
+        for row, (east_m, north_m) in enumerate(places_m)
+    ]
+    path.write_text("".join(["time_s,scout_id,east_m,north_m,found\n", *rows]), encoding="utf-8")
+
+
+def _sound(path: Path, times: int) -> None:
+    random = np.random.default_rng(SEED)
+    drone = multirotor(Waves(random, 10 * RATE_HZ))
+    heard = with_hiss(from_afar(drone, RATE_HZ, _ARRAY_M, towards(70, 25)), 15, random)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((len(_ARRAY_M), 2, RATE_HZ, 0, "NONE", ""))
+        file.writeframes((heard / abs(heard).max() * 20_000).astype("<i2").tobytes() * times)
+
+
+def _video(clip: Path, path: Path, times: int) -> None:
+    with av.open(str(path), "w") as out:
+        for turn in range(times):
+            with av.open(str(clip)) as given:
+                source = given.streams.video[0]
+                stream = out.streams[0] if turn else out.add_stream_from_template(source)
+                shift = turn * (source.duration or 0)
+                for packet in given.demux(source):
+                    if packet.pts is not None and packet.dts is not None:
+                        packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                        packet.stream = stream
+                        out.mux(packet)
