@@ -43,9 +43,14 @@ class Board:
             case Threats():
                 self.picture.on_threats(now_ns, message)
                 for threat in message.threats:
-                    if (alert_id := self._alert_ids.get(threat.subject)) is not None:
-                        self._threats[alert_id] = threat
-                        self._changed[alert_id] = self.alerts[alert_id]
+                    view = self.alerts.get(self._alert_ids.get(threat.subject, ""))
+                    # Level and zone are the broker's to say: it may have another node's word.
+                    if view and (view.threat.level, view.threat.zone) == (
+                        threat.level,
+                        threat.zone,
+                    ):
+                        self._threats[view.alert_id] = threat
+                        self._changed[view.alert_id] = view
             case Broadcasters():
                 self.picture.on_broadcasters(now_ns, message)
             case AlertView():

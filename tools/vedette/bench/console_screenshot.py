@@ -1,5 +1,6 @@
 """`python -m vedette.bench.console_screenshot FILE`: the demo's console, as the intruder nears."""
 
+import re
 import subprocess
 import sys
 
@@ -19,8 +20,9 @@ def main(path: str) -> None:
                     color_scheme="dark",
                 )
                 page.goto(url)
-                page.locator("#countdown b", has_text="12 s").wait_for(timeout=PATIENCE_S * 1000)
-                page.screenshot(path=path)
+                near = page.locator("#countdown b", has_text=re.compile("^1[0-3] s"))
+                near.wait_for(timeout=PATIENCE_S * 1000)
+                page.screenshot(path=path, animations="disabled")
         finally:
             demo.terminate()
 

@@ -61,7 +61,10 @@ function viewNow() {
     const [x, y] = frame.project(place_m);
     return [world / 2 + x * scale - corner.x, world / 2 - y * scale - corner.y];
   };
-  return { width, height, at, perMetre: scale * frame.stretch };
+  const { x, y } = $("#map").getBoundingClientRect();
+  const boxes = $$("#layers, #zoom, #north, #risk-key, #caption, #player").map((node) => node.getBoundingClientRect());
+  const covered = boxes.filter((box) => box.width).map((box) => [box.left - x, box.top - y, box.right - x, box.bottom - y]);
+  return { width, height, at, covered, perMetre: scale * frame.stretch };
 }
 
 /** The zones and the sensors, with room around them to see what is coming; or the risk map. */

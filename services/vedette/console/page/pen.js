@@ -26,7 +26,7 @@ export class Pen {
     return this.once(`colour ${name}`, () => this.style.getPropertyValue(`--${name}`).trim());
   }
 
-  /** `view` has the size in pixels, `at(place_m)` and `perMetre`. */
+  /** `view` has the size in pixels, `at(place_m)`, `perMetre`, and the boxes `covered` by controls. */
   begin(view) {
     const [width, height] = [view.width, view.height].map((side) => Math.round(side * devicePixelRatio));
     if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
@@ -34,7 +34,7 @@ export class Pen {
     this.ink.clearRect(0, 0, view.width, view.height);
     this.ink.lineJoin = "round";
     this.view = view;
-    this.taken = [];
+    this.taken = [...view.covered];
   }
 
   line(places_m, path = new Path2D(), closed = false) {

@@ -71,9 +71,8 @@ export function titleOf(alert, track) {
   }
   if (!isOpen(alert)) return alert.verdict === "friendly" ? "Friendly flight" : "False alarm";
   const what = alert.verdict === "hostile" ? "Hostile drone" : (track ? track.class === "drone" : alert.reason.startsWith("A drone")) ? "Drone" : "Possible drone";
-  if (!track && alert.unseen) return `${what} no longer seen${alert.zone && ` near ${alert.zone}`}`;
-  if (!alert.zone) return `${what} in the area`;
-  return `${what} ${alert.inside ? "inside" : alert.entry_at_s ? "heading for" : "near"} ${alert.zone}`;
+  const where = alert.zone ? `${alert.inside ? "inside" : alert.entry_at_s ? "heading for" : "near"} ${alert.zone}` : "in the area";
+  return `${what} ${!track && alert.unseen ? "last seen " : ""}${where}`;
 }
 
 export function middleOf(zone) {
