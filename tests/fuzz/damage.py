@@ -9,9 +9,11 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 EDGES = [0, 1, -1, 2, 255, 999, 2**31, 2**32 - 1, 2**53 - 1, 2**62 - 1, -(2**62), 2**63 - 1]
-numbers = st.sampled_from([*EDGES, 2**64 - 1, 0.5, 1e-320, 1e308, -1e308, math.inf, math.nan])
-words = st.sampled_from(["", "n0", "n1", "nobody", "A-T" + "9" * 190, "\0", "²", "x" * 5000])
-values = numbers | numbers | words | st.sampled_from([None, True, b"", [], [[]], {}, [0] * 50])
+NUMBERS = [*EDGES, 2**64 - 1, 0.5, 1e-320, 1e308, -1e308, math.inf, math.nan]
+WORDS = ["", "n0", "n1", "nobody", "A-T" + "9" * 190, "\0", "²", "x" * 5000]
+SHAPES = [None, True, b"", [], [[]], {}, [0] * 50]
+numbers, words = st.sampled_from(NUMBERS), st.sampled_from(WORDS)
+values = numbers | numbers | words | st.sampled_from(SHAPES)
 picks = st.integers(0, 9999)
 
 

@@ -1,23 +1,28 @@
 """Whatever a member sends, the decoders raise their one error, and no core raises any."""
 
 from collections import Counter
+from contextlib import suppress
 from functools import cache
+from random import Random
 
+import msgpack
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from nacl.public import Box, PrivateKey, PublicKey
 from zmq.utils import z85
 
-from tests.fuzz.damage import change_packet, picks, seeded, values
-from vedette import wire
-from vedette.consensus_peer import frames
+from tests.fuzz.damage import NUMBERS, SHAPES, WORDS, change, change_packet, picks, seeded, values
+from vedette import proto, wire
+from vedette.consensus_peer import clocks, frames
 from vedette.consensus_peer.core import Peer
 from vedette.consensus_peer.datagrams import Sealer
 from vedette.messages.alerts import AlertChange, Request
-from vedette.messages.base import SECOND_NS, Message
+from vedette.messages.base import SECOND_NS, Message, Shared
 from vedette.messages.fusion import TrackEnds
-from vedette.services import PEER
+from vedette.messages.topics import TOPICS
+from vedette.services import PEER, SERVICES
 from vedette.sim.replaying import replay
 from vedette.sim.scenario import Scenario
 from vedette.sim.simulation import simulate
@@ -92,6 +97,46 @@ def test_the_scene_has_every_kind_of_packet():
 )
 def test_no_damaged_packet_stops_a_node(damage, fusion):
     assert garbled(damage, fusion)["Beat"] > 20
+
+
+def plausible(value, name=""):
+    """A schema's example, with the scene's names and times, so that no core ignores it."""
+    if isinstance(value, dict):
+        return {key: plausible(inner, key) for key, inner in value.items()}
+    if isinstance(value, tuple):
+        return tuple(plausible(inner, name) for inner in value)
+    if isinstance(value, np.ndarray):
+        value = value.copy()
+        for column in value.dtype.names:
+            if column.endswith("_ns") or column == "ratio":
+                value[column] = plausible(1, column)
+        return value
+    known = {"origin": "n0", "to": "n1", "sensor_id": scene().site.sensors[0].id, "ratio": 3}
+    known |= {"from_ns": 0, "until_ns": 60 * SECOND_NS}
+    return known.get(name, SECOND_NS if name.endswith("_ns") else value)
+
+
+@seeded(1)
+@given(st.integers())
+def test_no_damaged_message_of_any_shared_topic_stops_any_service(seed):
+    random, taken = Random(seed), Counter()
+    kinds = [kind for kind in TOPICS if issubclass(kind, Shared)]
+    packets = [wire.encode(kind(**plausible(proto.example(kind).model_dump()))) for kind in kinds]
+
+    def watch(runner):
+        runner.tap(Message, lambda _ns, _node, message: message.topic and wire.encode(message))
+        for packet in packets * 200:
+            value = random.choice(NUMBERS + WORDS + SHAPES)
+            fields = change(msgpack.unpackb(packet), random.randrange(9999), value)
+            with suppress(WireError):
+                message = wire.decode(msgpack.packb(fields))
+                if getattr(message, "origin", "") == "n0":  # as the peer insists
+                    taken[type(message)] += 1
+                    message = clocks.corrected(message, random.choice([0, 130_000_000]))
+                    runner.inject(random.randrange(SECOND_NS, 3 * SECOND_NS), "n1", message)
+
+    replay(scene().site, scene().observations, services=SERVICES, watch=watch)
+    assert min(taken[kind] for kind in kinds) > 5
 
 
 @seeded(200)
