@@ -26,7 +26,7 @@ async def test_counts_levels_and_ages_are_named_as_prometheus_asks(tmp_path):
     async with monitor.serving(0) as address, aiohttp.ClientSession() as http:
         task = asyncio.create_task(shell.run())
         await until(shell.ready.is_set)
-        counts = {"rows_rejected": 2, "queue_overflow": 1, "repairs": 7}
+        counts = {"rows_rejected": 1, "rows_unsaved": 1, "queue_overflow": 1, "repairs": 7}
         shell.services["s"].core.counts.update(counts | {"bytes_sent{neighbour=n1}": 9})
         rows = blank_observations(1)
         rows["time_ns"] = long_ago_ns = clock.now_ns() - 1000 * 10**9

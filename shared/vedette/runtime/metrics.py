@@ -27,7 +27,7 @@ MAX_NAMES = 500  # of one service's counts, or of its gauges
 _BUCKETS_S = (1e-4, 3e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _LOSS = re.compile(
     "drop|refused|rejected|overflow|shed|missed|crowded|unreadable|unusable|unknown|^bad_|too_"
-    "|over_rate|oversized|notices_expired|implausible"
+    "|over_rate|oversized|notices_expired|implausible|unsaved|writes_failed|past_the_limit"
 )
 _RENAMED = {
     "bytes_sent": "link_sent_bytes",
