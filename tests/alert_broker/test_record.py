@@ -15,6 +15,7 @@ from vedette.messages.mesh import Pulse
 from vedette.messages.picture import track_name
 from vedette.messages.threat import Threats
 from vedette.record.store import DAY_NS, FILE_NAME, Batch, Record
+from vedette.runtime import clock
 from vedette.site.alerts import Retention
 
 STANDING, OVER, BIRD = track(2), track(2, 1), track(2, 2)
@@ -100,6 +101,38 @@ def test_age_takes_observations_first_and_never_an_open_alert(record):
     record.trim(30 * DAY_NS, retention)
     for rows in (record.changes(), record.entries()):
         assert {row.alert_id for row in rows} == {alert_of(STANDING), alert_of(BIRD)}
+
+
+def test_a_leap_of_the_clock_ages_nothing(record):
+    record.write([], [Batch("tracks", ns(50), ns(50), [b"kept"])])
+    changes, retention, leap_ns = record.changes(), Retention(days=5, alert_days=20), 7000 * DAY_NS
+    record.note_running(ns(100))
+    for days, kept in ((0, [b"kept"]), (4.9, [b"kept"]), (5.1, [])):
+        record.note_running(leap_ns)
+        record.trim(leap_ns + round(days * DAY_NS), retention)
+        assert list(record.parts("tracks", (0, DAY_NS), 1)) == kept
+        assert record.changes() == changes
+    assert alert_of(OVER) in {entry.alert_id for entry in record.restore(leap_ns).entries}
+    assert alert_of(OVER) not in {e.alert_id for e in record.restore(leap_ns + DAY_NS).entries}
+    record.trim(leap_ns + 21 * DAY_NS, retention)
+    assert alert_of(OVER) not in {change.alert_id for change in record.changes()}
+
+
+async def test_a_running_node_keeps_its_record_when_its_clock_leaps_years_ahead(
+    tmp_path, monkeypatch
+):
+    step, true_ns = [0], clock.now_ns
+    monkeypatch.setattr(clock, "now_ns", lambda: true_ns() + step[0])
+    async with live(make_site("a", outputs=[]), tmp_path) as node:
+        alert_id, broker = node.warn(), node.shell.services["alert-broker"]
+        node.say(Threats(time_ns=clock.now_ns(), threats=(), lost=(alert_id[2:],)))
+        node.shell.feed("alert-broker", Request(verb="clear", alert_id=alert_id))
+        first = broker.core
+        node.shell.renew(node.shell.place)
+        step[0] = 7000 * DAY_NS
+        await until(lambda: broker.core is not first and node.shell.ready.is_set())
+    with closing(Record(node.shell.place.data_dir / FILE_NAME, write=False)) as record:
+        assert [change.level for change in record.changes_of([alert_id])] == ["warning", "cleared"]
 
 
 def test_size_takes_the_oldest_observations_and_gives_the_room_back(record, tmp_path):

@@ -138,7 +138,7 @@ class Broker(Core):
             self._tick(now_ns)
         if now_ns >= self._resync_ns:
             self._resync_ns = NEVER_NS
-            self._share(self._ledger.current(now_ns, self._ids_that_matter()))
+            self._share(self._ledger.current(now_ns, self._ids_that_matter(), self.node_id))
         for alert_id, wake_ns in self._wakes_ns.items():
             if wake_ns <= now_ns:
                 self._episodes.changed[alert_id] = None
@@ -235,6 +235,8 @@ class Broker(Core):
             since_ns = alert.ended_ns - self._refind_ns
             since_ns = history.answers[-1].time_ns if alert.dismissed else since_ns
             due = self._policy.ending(since_ns, history) if now_ns >= over_ns else None
+            if due and alert.hearsay and self._has_witness(history):
+                due = None
             forget_ns = alert.ended_ns + (EXPLAINED_NS if alert.explained else FORGET_NS)
             wake_ns = over_ns if now_ns < over_ns else forget_ns
             if due is None and wake_ns <= now_ns:
@@ -258,6 +260,11 @@ class Broker(Core):
                 self._notify(alert, history, due)
         if wake_ns is not None and wake_ns > now_ns:
             self._wakes_ns[alert.alert_id] = wake_ns
+
+    def _has_witness(self, history: History) -> bool:
+        """Another node gave the warning, and is still there to say when it is over."""
+        witnesses = {notice.node_id for notice in history.notices} - {self.node_id}
+        return any(map(self._health.is_up, witnesses))
 
     def _spell(self, alert: Alert) -> History:
         """Starts a new spell, free of old notices and answers, if a calm track threatens again."""

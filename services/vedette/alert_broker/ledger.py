@@ -83,13 +83,17 @@ class Ledger:
         for alert_id in alert_ids:
             yield from self._pages.get(alert_id, {}).values()
 
-    def current(self, now_ns: int, open_ids: list[str]) -> list[Fact]:
-        """What another node needs. Deliveries lead, so that nothing done looks undone meanwhile."""
+    def current(self, now_ns: int, open_ids: list[str], node_id: str) -> list[Fact]:
+        """What another node needs. Deliveries lead, so that nothing done looks undone meanwhile.
+
+        This node's own go whatever their date, since its clock may have been behind.
+        """
         wanted = {member for alert_id in open_ids for member in self.family(alert_id, ())}
         entries = [
             entry
             for alert_id, page in self._pages.items()
-            if alert_id in wanted or any(e.time_ns > now_ns - KEEP_NS for e in page.values())
+            if alert_id in wanted
+            or any(e.time_ns > now_ns - KEEP_NS or e.node_id == node_id for e in page.values())
             for entry in page.values()
         ]
         return sorted(entries, key=lambda entry: not isinstance(entry, Delivery))

@@ -174,9 +174,12 @@ class Recorder:
         return self._record
 
     def _restore(self) -> Restored:
+        with contextlib.suppress(sqlite3.Error):  # a full disk can still be read
+            self._open().note_running(self._started_ns)
         return self._open().restore(self._started_ns)
 
     def _trim(self, now_ns: int) -> None:
+        self._open().note_running(now_ns)
         self._counts["record_rows_crowded_out"] += self._open().trim(now_ns, self._retention)
 
     def _close(self) -> None:

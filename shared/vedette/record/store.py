@@ -67,6 +67,9 @@ CREATE TABLE IF NOT EXISTS remarks (key TEXT PRIMARY KEY, time_ns INTEGER NOT NU
 CREATE INDEX IF NOT EXISTS remarks_by_time ON remarks (time_ns);
 CREATE INDEX IF NOT EXISTS remarks_by_alert ON remarks (alert_id);
 """
+# When the node was off, or its clock leapt ahead. The row with no end says when it last ran.
+_GAPS = "CREATE TABLE IF NOT EXISTS gaps (from_ns INTEGER NOT NULL, until_ns INTEGER)"
+_GAP_NS = 600 * SECOND_NS  # the least
 _FROM_REMARKS = {"verdict", "verdict_by", "remarks"}  # left out of `standing` for that reason too
 _RECENT_OR_UNDELIVERED = """
 SELECT alert_id FROM entries WHERE time_ns > :recent
@@ -129,7 +132,7 @@ class Record:
                 self._db.execute("PRAGMA journal_size_limit = 1048576")
                 if not version:
                     self._db.executescript(_SCHEMA)
-                self._db.executescript(_REMARKS)
+                self._db.executescript(_REMARKS + _GAPS)
             else:
                 self._db.execute("BEGIN")  # one view of it, while the node writes on
             tables = "SELECT name FROM sqlite_master WHERE name IN ('entries', 'remarks')"
@@ -148,6 +151,14 @@ class Record:
             with self._db:
                 self._db.execute("INSERT INTO settings VALUES (?, ?)", (now_ns, body))
         self._settings_id = self._value("SELECT max(rowid) FROM settings")
+
+    def note_running(self, now_ns: int) -> None:
+        """Call it before `restore` and `trim`, which take a gap since the last call as no time."""
+        with self._db as db:
+            end = "UPDATE gaps SET until_ns = ? WHERE until_ns IS NULL AND from_ns < ?"
+            db.execute(end, (now_ns, now_ns - _GAP_NS))
+            db.execute("DELETE FROM gaps WHERE until_ns IS NULL")
+            db.execute("INSERT INTO gaps VALUES (?, NULL)", (now_ns,))
 
     def write(self, vital: Sequence[Vital], batches: Sequence[Batch]) -> None:
         """All of it or none, and on the disk itself when this returns."""
@@ -181,20 +192,25 @@ class Record:
             _RECENT_OR_UNDELIVERED,
             {"recent": now_ns - KEEP_NS, "due": now_ns - GIVE_UP_NS, "operator": OPERATOR},
         )
-        ids = self.family([*(view.alert_id for view in alerts), *(row[0] for row in recent)])
+        ids = [*(view.alert_id for view in alerts), *(row[0] for row in recent)]
+        for span_ns in self._before_gaps(now_ns, KEEP_NS):
+            ids += [entry.alert_id for entry in self.entries(span_ns)]
+        ids = self.family(ids)
         entries = sorted(self.entries_of(ids), key=lambda e: (e.kind != "delivery", e.time_ns))
         return Restored(entries=tuple(entries), alerts=tuple(alerts))
 
     def trim(self, now_ns: int, retention: Retention) -> int:
         """Applies the limits. Returns how many rows went for want of room, before their time."""
-        bulk_ns = now_ns - round(retention.days * DAY_NS)
-        alerts_ns = now_ns - round(retention.alert_days * DAY_NS)
         closed = "alert_id NOT IN (SELECT alert_id FROM standing)"
         early, vital = 0, ("changes", *self._facts)
         with self._db as db:
-            db.execute("DELETE FROM batches WHERE until_ns < ?", (bulk_ns,))
+            old = self._older(now_ns, retention.days)
+            db.executemany("DELETE FROM batches WHERE until_ns BETWEEN ? AND ?", old)
+            old = self._older(now_ns, retention.alert_days)
             for table in vital:
-                db.execute(f"DELETE FROM {table} WHERE time_ns < ? AND {closed}", (alerts_ns,))
+                db.executemany(
+                    f"DELETE FROM {table} WHERE time_ns BETWEEN ? AND ? AND {closed}", old
+                )
             # Alerts and actions are small and cannot be had again, so they go last.
             oldest_batches = ["batches ORDER BY until_ns"]
             oldest_alerts = [f"{t} WHERE {closed} ORDER BY time_ns" for t in vital]
@@ -280,6 +296,22 @@ class Record:
         row = self._db.execute("SELECT body FROM settings WHERE rowid = ?", (settings_id,))
         site = Site.model_validate_json(row.fetchone()[0])
         return Settings(settings_id, site, (from_ns if index else ALWAYS_NS[0], until_ns))
+
+    def _before_gaps(self, now_ns: int, age_ns: int) -> list[tuple[int, int]]:
+        """The spans that are under this age, if the gap that followed each is not counted."""
+        query = "SELECT from_ns, until_ns FROM gaps WHERE until_ns BETWEEN ? AND ?"
+        return [
+            (from_ns - age_ns + now_ns - until_ns, from_ns + _GAP_NS)
+            for from_ns, until_ns in self._db.execute(query, (now_ns - age_ns, now_ns))
+        ]
+
+    def _older(self, now_ns: int, days: float) -> list[tuple[int, int]]:
+        age_ns, old, low_ns = round(days * DAY_NS), [], ALWAYS_NS[0]
+        young = [*self._before_gaps(now_ns, age_ns), (now_ns - age_ns, ALWAYS_NS[1])]
+        for from_ns, until_ns in sorted(young):
+            old.append((low_ns, from_ns - 1))
+            low_ns = max(low_ns, until_ns + 1)
+        return old
 
     def _facts_where(self, condition: str, values: tuple[object, ...]) -> Iterator[Fact]:
         for table in self._facts:
