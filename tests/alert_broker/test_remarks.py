@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 
@@ -5,7 +6,7 @@ import pytest
 
 from tests.alert_broker.scenes import Scene, alert_of, make_site, ns, track
 from vedette.alert_broker.core import Broker
-from vedette.messages.alerts import AlertView, Entries, Learned, Remarks
+from vedette.messages.alerts import Entries, Learned, Remarks
 from vedette.record.store import Record
 
 DRONE = track(2)
@@ -114,5 +115,10 @@ def test_a_record_from_before_remarks_opens_and_can_be_gone_back_to(tmp_path):
         assert set(record.restore(ns(6)).entries) == set(facts)
     with closing(sqlite3.connect(path)) as db:
         assert ("remark",) not in db.execute("SELECT kind FROM entries").fetchall()
-        [(body,)] = db.execute("SELECT body FROM standing").fetchall()
-    assert AlertView.model_validate_json(body).model_fields_set.isdisjoint({"verdict", "remarks"})
+        query = "SELECT body FROM standing UNION ALL SELECT body FROM entries WHERE kind = 'notice'"
+        view, notice = [json.loads(body) for (body,) in db.execute(query)]
+    assert " ".join(view) == (
+        "alert_id level status fault opened_ns threat by until_ns awaits_approval explained unseen"
+    )
+    released = "subject track_id level zone priority inside entry_s reason sensor_ids packet"
+    assert list(view["threat"]) == list(notice["threat"]) == [*released.split(), "direction"]

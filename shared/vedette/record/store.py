@@ -8,7 +8,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import msgpack
@@ -70,7 +70,9 @@ CREATE INDEX IF NOT EXISTS remarks_by_alert ON remarks (alert_id);
 # When the node was off, or its clock leapt ahead. The row with no end says when it last ran.
 _GAPS = "CREATE TABLE IF NOT EXISTS gaps (from_ns INTEGER NOT NULL, until_ns INTEGER)"
 _GAP_NS = 600 * SECOND_NS  # the least
-_FROM_REMARKS = {"verdict", "verdict_by", "remarks"}  # left out of `standing` for that reason too
+# That release refuses fields that it does not know. Remarks give the first three again, and a
+# threat's reason names its identity.
+_UNSTORED: Any = {"verdict": True, "verdict_by": True, "remarks": True, "threat": {"identity"}}
 _RECENT_OR_UNDELIVERED = """
 SELECT alert_id FROM entries WHERE time_ns > :recent
 UNION SELECT alert_id FROM changes WHERE time_ns > :recent
@@ -167,13 +169,19 @@ class Record:
                 if isinstance(item, Learned):
                     for e in item.entries:
                         table = "remarks" if e.kind == "remark" else "entries"
-                        fact = e.key, e.time_ns, e.alert_id, e.kind, e.model_dump_json()
+                        fact = (
+                            e.key,
+                            e.time_ns,
+                            e.alert_id,
+                            e.kind,
+                            e.model_dump_json(exclude=_UNSTORED),
+                        )
                         db.execute(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?, ?)", fact)
                 elif isinstance(item, AlertChange):
                     row = item.time_ns, item.alert_id, item.level, item.model_dump_json()
                     db.execute("INSERT INTO changes VALUES (?, ?, ?, ?)", row)
                 elif item.is_open or item.explained:
-                    view = item.alert_id, item.model_dump_json(exclude=_FROM_REMARKS)
+                    view = item.alert_id, item.model_dump_json(exclude=_UNSTORED)
                     db.execute("INSERT OR REPLACE INTO standing VALUES (?, ?)", view)
                 else:
                     db.execute("DELETE FROM standing WHERE alert_id = ?", (item.alert_id,))
