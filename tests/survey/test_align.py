@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from tests import needs
 from vedette.bench.align import real_radar
-from vedette.bench.align_scenes import CAMERA, hard_scenes, scene
+from vedette.bench.align_scenes import CAMERA, SWARM, hard_scenes, scene
 from vedette.bench.harness import Options
 from vedette.cli.align import command
 from vedette.errors import InputError
@@ -20,7 +20,7 @@ from vedette.site.sensor import Sensor
 from vedette.survey.flight_log import read_flight_log
 from vedette.survey.looks import axes
 from vedette.tables.observations import write_observations
-from vedette.tables.paths import write_truth
+from vedette.tables.paths import make_truth, write_truth
 
 FAULTS = {"n1-camera": {"heading_deg": 7}, "n3-camera": {"clock_offset_s": 0.4}}
 CAMERAS = {"sensors": [CAMERA]}
@@ -193,3 +193,19 @@ def test_a_log_that_cannot_be_used_says_why(folder, name, text, words):
     (folder / name).write_text(text)
     with pytest.raises(InputError, match=words):
         read_flight_log(folder / name, load_site(folder / "site.yaml"))
+
+
+def test_one_logged_member_of_a_formation_aligns_only_sensors_that_resolve_it(tmp_path):
+    faults = FAULTS | {"n1-acoustic": {"heading_deg": 7}}
+    each = scene(faults, 0, tmp_path, targets=[SWARM], duration_s=20)
+    truth = each.simulated.truth
+    one = make_truth(
+        *(a[truth.name == 0] for a in (truth.time_ns, truth.name)),
+        ["a"],
+        truth.position_m[truth.name == 0],
+    )
+    found = each._replace(simulated=replace(each.simulated, truth=one)).aligned(True)
+    camera, microphones = found.findings[2:4]
+    assert camera.figures["heading_deg"].value == pytest.approx(7, abs=0.1)
+    assert microphones.figures["heading_deg"].verdict == "undetermined"
+    assert sum(f.verdict == "changed" for x in found.findings for f in x.figures.values()) == 2

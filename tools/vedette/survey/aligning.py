@@ -30,6 +30,7 @@ from vedette.survey.looks import (
     SHARED,
     SLOWNESS,
     Looks,
+    confusion,
     gather,
     of_kind,
     site_times_ns,
@@ -47,6 +48,7 @@ MOST_LOG_S = 7200.0
 OTHER_CLOCK_S = 600.0  # if every sensor is further than this from a log, the log's clock is wrong
 GROSS_CLOCK_S = 10.0
 ODD_SCATTER = 2.5
+MOST_CONFUSION = 0.5
 
 Progress = Callable[[str], object]
 
@@ -108,8 +110,9 @@ def align(
     else:
         found = None
     findings = [Finding(sensor) for sensor in site.sensors]
-    if found is None:
-        notes.append("No two sensors were seen to follow one target, so nothing was determined.")
+    confused = _drop_confused(found) if found else set()
+    if found is None or len({looks.index for looks in found.members}) < 1 + (log is None):
+        notes.append("Too few sensors were seen to follow one target, so nothing was determined.")
     else:
         progress("Weighing the evidence")
         doubt = np.zeros(len(stated))
@@ -122,7 +125,13 @@ def align(
             findings[looks.index].remarks += _doubts(looks, found.values, blame)
         notes += _log_notes(found, blame) if log else []
     for index, finding in enumerate(findings):
-        _explain(finding, [looks for looks in every if looks.index == index], log is not None)
+        why = "it reported too few bearings or positions"
+        if index in confused:
+            why = "targets flew too close together for it to tell apart"
+        elif any(looks.index == index for looks in every):
+            whom = "the flight" if log else "a target that other sensors fix"
+            why = f"its observations do not follow {whom}"
+        _explain(finding, why, log is not None)
     return Alignment(findings, notes)
 
 
@@ -179,6 +188,17 @@ def _against(
     return found
 
 
+def _drop_confused(found: Adjustment) -> set[int]:
+    """Returns the indices of the sensors that it drops."""
+    before = {looks.index for looks in found.members}
+    found.members = [
+        looks
+        for looks, pairs in zip(found.members, found.pairs, strict=True)
+        if confusion(looks, found.curves, found.values, pairs) < MOST_CONFUSION
+    ]
+    return before - {looks.index for looks in found.members}
+
+
 def _settle(found: Adjustment, prior: Prior, prices: Array, doubt: Array) -> Blame:
     """Frees everything, chooses what to blame, and solves for that alone; twice over."""
     suspects, free = np.zeros((2, len(prices)), bool)
@@ -199,6 +219,7 @@ def _settle(found: Adjustment, prior: Prior, prices: Array, doubt: Array) -> Bla
     suspects &= ~gross
     free = (free | gross) & ~suspects
     everything = Prior(prior.centre, prior.spread * (free | suspects))
+    found.pair(0)
     for _ in range(2):
         found.learn_scatter()
         found.settle(everything, [0])
@@ -276,7 +297,7 @@ def _doubts(looks: Looks, values: Array, blame: Blame) -> Iterator[str]:
         yield f"it still misses by {scatter:.0f} times its stated error; check its place and sigmas"
 
 
-def _explain(finding: Finding, own: list[Looks], logged: bool) -> None:
+def _explain(finding: Finding, why_none: str, logged: bool) -> None:
     """Says why each figure that is missing is missing."""
     sensor, figures = finding.sensor, finding.figures
     if vague := [key for key, figure in figures.items() if figure.verdict == "undetermined"]:
@@ -288,11 +309,8 @@ def _explain(finding: Finding, own: list[Looks], logged: bool) -> None:
                 else "it needs a flight log, or a third node"
             )
         )
-    if not own:
-        finding.remarks.append("nothing was determined: it reported too few bearings or positions")
-    elif not figures:
-        whom = "the flight" if logged else "a target that other sensors fix"
-        finding.remarks.append(f"nothing was determined: its observations do not follow {whom}")
+    if not figures:
+        finding.remarks.append(f"nothing was determined: {why_none}")
     elif "heading_deg" in figures and "pitch_deg" not in figures and not names_north(sensor):
         finding.remarks.append("it measures no elevation, so its tilt was not determined")
     if any(figure.verdict == "reference" for figure in figures.values()):

@@ -28,6 +28,7 @@ PER_SENSOR = 8  # the last three are how far it stands from its stated place
 CURVE_EAST, CURVE_NORTH, CURVE_UP, CURVE_CLOCK, SLOWNESS = range(-5, 0)
 SHARED = 5
 GATE_SIGMAS = 4.5
+RIVAL_SIGMAS = 3.0
 LEAST_ROWS = 12
 
 
@@ -245,6 +246,19 @@ def pair_up(
     order = order[np.unique(pairs.row[order], return_index=True)[1]]
     pairs, found = Pairs(*(a[order] for a in pairs)), Misses._make(a[order] for a in found)
     return Pairing(pairs, found, looks.scans_s[scan], stride)
+
+
+def confusion(looks: Looks, curves: Curves, values: Array, pairs: Pairs) -> float:
+    """The share of pairs in whose scan another row would have done as well.
+
+    Among targets that a sensor cannot tell apart, some row fits whatever its mounting is.
+    """
+    some = Pairs(*(each[:: len(each) // 500 + 1] for each in pairs))
+    scan = np.searchsorted(looks.scan_rows, some.row, "right") - 1
+    pair, row = runs(looks.scan_rows[scan], looks.scan_rows[scan + 1])
+    pair, row = pair[row != some.row[pair]], row[row != some.row[pair]]
+    z = misses(looks, curves, values, Pairs(row, some.curve[pair]), 0).z
+    return len(np.unique(pair[(z**2).sum(axis=1) < RIVAL_SIGMAS**2])) / max(len(some.row), 1)
 
 
 def _nearest(

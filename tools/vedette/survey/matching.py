@@ -124,7 +124,12 @@ class Matcher:
     def _merit(self, fit: Fit, stated: Array) -> float:
         """Of fits that are alike, the smaller change wins."""
         change = np.abs(fit.values - stated)[self._looks.columns]
-        size = np.log1p(change[:CLOCK].sum() / 3) + np.log1p(min(change[CLOCK], 60) / 0.5)
+        sizes = (
+            change[HEADING] / 3,
+            np.hypot(change[PITCH], change[ROLL]),
+            2 * min(change[CLOCK], 60),
+        )
+        size = np.log1p(sizes).sum()
         return float(fit.score / (1 + 0.05 * size))
 
     def _refined(self, values: Array, loose_deg: float, up_m: float) -> Fit:
@@ -152,13 +157,17 @@ class Matcher:
 
     def _peaks(self, values: Array, lags_s: Array, step_s: float) -> Iterator[tuple[Array, float]]:
         """Guesses, each with how loosely to start from it."""
+        looks, curves = self._looks, self._curves
+        aloft = (curves.end_s - curves.start_s).sum() / np.ptp([curves.start_s, curves.end_s])
+        strangers = 2 * (len(looks.time_s) / len(looks.scans_s) - aloft) if step_s <= 0.2 else 0
         blunt_deg = max(self._looks.sensor.sigma_deg, self._loose_deg, 0.8)
-        for votes, loose_deg in zip(self._votes(values, lags_s, step_s), (2, 16), strict=True):
+        for votes, loose_deg in zip(self._votes(values, lags_s, step_s), (1, 16), strict=True):
             if loose_deg > 2 and not self._looks.has_height:
                 return
             votes = gaussian_filter1d(votes, blunt_deg, axis=1, mode="wrap")
             votes -= votes.mean(axis=1, keepdims=True)
-            for _ in range(2):
+            # Each of a formation that is not in the log makes a peak of its own.
+            for _ in range(int(np.clip(strangers, 2, 10)) if loose_deg < 2 else 2):
                 lag, turn_deg = np.unravel_index(votes.argmax(), votes.shape)
                 if votes[lag, turn_deg] <= 0:
                     break
@@ -166,7 +175,7 @@ class Matcher:
                 start[self._looks.columns[HEADING]] += (turn_deg + 180) % 360 - 180
                 start[self._looks.columns[CLOCK]] = lags_s[lag]
                 yield start, loose_deg
-                near = np.abs((np.arange(360) - turn_deg + 180) % 360 - 180) < 5 * blunt_deg
+                near = np.abs((np.arange(360) - turn_deg + 180) % 360 - 180) < 2.5 * blunt_deg
                 votes[np.ix_(np.abs(lags_s - lags_s[lag]) < 5 * step_s, near)] = 0
 
     def _votes(self, values: Array, lags_s: Array, step_s: float) -> Array:
