@@ -209,3 +209,13 @@ def test_one_logged_member_of_a_formation_aligns_only_sensors_that_resolve_it(tm
     assert camera.figures["heading_deg"].value == pytest.approx(7, abs=0.1)
     assert microphones.figures["heading_deg"].verdict == "undetermined"
     assert sum(f.verdict == "changed" for x in found.findings for f in x.figures.values()) == 2
+
+
+@pytest.mark.parametrize("logged", [True, False])
+def test_a_misplaced_camera_is_named_and_bends_no_other(tmp_path, logged):
+    each = scene(FAULTS, 3, tmp_path, ring=CAMERAS)
+    stated = each.stated.model_dump(mode="json", exclude_unset=True)
+    stated["nodes"][2]["sensors"][0]["position_m"][0] += 3
+    found = each._replace(stated=each.stated.model_validate(stated)).aligned(logged)
+    assert "-3.0 m east" in found.findings[2].remarks[0]
+    assert all(abs(error) < 0.1 for _, _, error, _, _ in each.errors(found))

@@ -4,7 +4,7 @@ That is a bundle adjustment. The curves' normal equations are banded, so they ar
 first, which leaves a small dense system in the sensors' unknowns.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -78,7 +78,8 @@ class Support:
 
     def masts(self, without: Looks | None = None) -> Array:
         seen = self._others(without)
-        return np.sum([seen[self._mast == at].any(axis=0) for at in set(self._mast)], 0, float)
+        each = [seen[self._mast == at].any(axis=0) for at in set(self._mast)]
+        return np.asarray(np.sum(each, axis=0), float)
 
     def fixed(self, without: Looks | None = None) -> Any:
         ranged = [looks.ranged for looks in self._members]
@@ -135,7 +136,7 @@ class Adjustment:
             ]
         return self._misses
 
-    def settle(self, prior: Prior, loose_deg: Sequence[float], most: int = MOST_PAIRS) -> None:
+    def settle(self, prior: Prior, loose_deg: Iterable[float], most: int = MOST_PAIRS) -> None:
         """Pairs and steps at each looseness in turn."""
         for each_deg in loose_deg:
             self.pair(each_deg, most)

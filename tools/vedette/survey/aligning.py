@@ -12,7 +12,7 @@ from vedette.messages.base import SECOND_NS
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
 from vedette.survey import blaming
-from vedette.survey.adjusting import Adjustment, Prior, masts
+from vedette.survey.adjusting import Adjustment, Prior, mast_of, masts
 from vedette.survey.blaming import Blame
 from vedette.survey.curves import fit_curves
 from vedette.survey.flight_log import FlightLog
@@ -146,7 +146,7 @@ def _against(
     """Also sets what `prior` and `prices` say of the log's own errors."""
     quality, time_ns = SURVEYED if log.surveyed else GNSS, log.paths.time_ns
     steps_s = np.diff(np.unique(time_ns)) / SECOND_NS
-    gap_s = max(2.5, 2.5 * np.median(steps_s)) if len(steps_s) else 0
+    gap_s = max(2.5, 2.5 * float(np.median(steps_s))) if len(steps_s) else 0
     blur_m = np.full((len(time_ns), 2), quality.blur_m)
     curves = fit_curves(log.paths, epoch_ns, quality.noise_m, blur_m, min(gap_s, 30), MOST_LOG_S)
     if not len(curves):
@@ -226,15 +226,22 @@ def _settle(found: Adjustment, prior: Prior, prices: Array, doubt: Array) -> Bla
     rows = np.zeros(len(prices))
     for looks, pairs in zip(found.members, found.pairs, strict=True):
         rows[looks.columns] += len(pairs.row)
-    roles = blaming.Roles(free, suspects, prices, rows, clocks, doubt)
+    # A radar's errors are metres anyway, and its mounting should suit its stated place.
+    sharp = [looks for looks in found.members if looks.has_height and not looks.ranged]
+    own = np.array([looks.columns[PLACE:PER_SENSOR] for looks in sharp])
+    mast = mast_of(sharp) if sharp else np.zeros(0)
+    places = [own[mast == each].ravel() for each in np.unique(mast)]
+    roles = blaming.Roles(free, suspects, prices, rows, clocks, doubt, places)
+    placed = of_kind(len(prices), *range(PLACE, PER_SENSOR))
     for _ in range(2):
         change, precision = found.values - prior.centre, prior.precision(found.values)
         blame = blaming.blame(found.normal(), change, precision, roles)
+        prior.spread[placed] = blame.precision[placed] ** -0.5
         for _ in range(2):
             found.step(Prior(prior.centre, prior.spread * (free | blame.wrong)))
-    # The site file keeps its places, so the values must suit those.
-    placed = of_kind(len(prices), *range(PLACE, PER_SENSOR))
-    found.step(Prior(prior.centre, prior.spread * ((free | blame.wrong) & ~placed)))
+    # The site file keeps its places, so the values must suit those, unless they are far out.
+    held = placed & (prior.spread < 1)
+    found.step(Prior(prior.centre, prior.spread * ((free | blame.wrong) & ~held)))
     return blame._replace(wrong=blame.wrong | gross)
 
 
@@ -293,6 +300,11 @@ def _doubts(looks: Looks, values: Array, blame: Blame) -> Iterator[str]:
             f"its ranges are off by {bias_m:+.1f} +/- {sigma_m:.1f} m, which the site file cannot "
             "correct; check its place and its own settings"
         )
+    if (moved_m := values[looks.columns[PLACE:PER_SENSOR]]).any():
+        yield (
+            "it seems to stand {:+z.1f} m east, {:+z.1f} m north and {:+z.1f} m up from its stated "
+            "place, and its values are for there; survey it, and align again".format(*moved_m)
+        )
     if (scatter := looks.scatter.max()) > ODD_SCATTER:
         yield f"it still misses by {scatter:.0f} times its stated error; check its place and sigmas"
 
@@ -331,6 +343,6 @@ def _log_notes(found: Adjustment, blame: Blame) -> list[str]:
     shift_m, sigma_m = values[CURVE_EAST:CURVE_CLOCK], blame.sigma[CURVE_EAST:CURVE_CLOCK]
     if (np.abs(shift_m) > np.maximum(3 * sigma_m, 0.5)).any():
         notes.append(
-            "The log was moved {:+.1f} m east, {:+.1f} m north, {:+.1f} m up.".format(*shift_m)
+            "The log was moved {:+z.1f} m east, {:+z.1f} m north, {:+z.1f} m up.".format(*shift_m)
         )
     return notes

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.arrays import Array
+from vedette.arrays import Array, Ints
 from vedette.survey.adjusting import Normal
 
 PROOF_SIGMAS = 4.0
 # Less proof will do for a change that takes this much off the average row's squared miss.
 PLAIN_SIGMAS, PLAIN_GAIN = 2.5, 0.5
+MISPLACED_M, MOST_MISPLACED = 5.0, 3
 Flags = NDArray[np.bool_]
 
 
@@ -28,12 +29,14 @@ class Roles(NamedTuple):
     rows: Array  # that bear on it
     clocks: Flags
     doubt: Array  # the error of one that is never solved
+    places: list[Ints]  # the columns of each mast whose place may be far out
 
 
 class Blame(NamedTuple):
     wrong: Flags
     sigma: Array  # of each value, be it changed or kept
     reference: int | None  # a clock that the others are measured from, for want of a majority
+    precision: Array  # the prior's, loosened for sensors that are misplaced
 
 
 def blame(normal: Normal, change: Array, precision: Array, roles: Roles) -> Blame:
@@ -47,7 +50,17 @@ def blame(normal: Normal, change: Array, precision: Array, roles: Roles) -> Blam
     widened = cost.widening(free | suspects, clocks)
     plain = np.maximum(PLAIN_GAIN * roles.rows, PROOF_SIGMAS**2) / lasting
     prices = roles.prices * np.clip(plain, PLAIN_SIGMAS**2 * widened, PROOF_SIGMAS**2 * widened)
-    chosen = cost.cheapest(free, suspects, prices)
+    least, chosen = cost.cheapest(free, suspects, prices)
+    # A sensor that stands elsewhere would otherwise have everyone's angles bent to suit it.
+    strained = sorted(roles.places, key=lambda at: -(change[at] ** 2) @ precision[at])
+    for columns in strained[:MOST_MISPLACED]:
+        looser = precision.copy()
+        looser[columns] = MISPLACED_M**-2
+        other = _Cost(H / lasting, b / lasting, looser)
+        total, instead = other.cheapest(free, suspects, prices)
+        # It must cost more than the three angles that it could stand in for.
+        if total < least - 3.2 * PROOF_SIGMAS**2 * widened[columns].max():
+            cost, least, chosen, precision = other, total, instead, looser
 
     # What was kept may still be off by as much as could hide, and that shifts the rest.
     _, step, variance = cost.each(chosen)
@@ -60,7 +73,7 @@ def blame(normal: Normal, change: Array, precision: Array, roles: Roles) -> Blam
     shifted = (covariance @ cost.H[0][chosen]) ** 2 @ (kept * sigma**2 + roles.doubt**2)
     widened = np.maximum(widened, cost.widening(chosen, np.zeros_like(chosen)))
     sigma[chosen] = np.sqrt(np.diag(covariance) * widened[chosen] + shifted)
-    return Blame(chosen & suspects, sigma, best if adrift else None)
+    return Blame(chosen & suspects, sigma, best if adrift else None, precision)
 
 
 class _Cost:
@@ -97,7 +110,7 @@ class _Cost:
         step[chosen], variance[chosen] = change, np.diag(covariance)
         return float(-change @ b[chosen]), step, variance
 
-    def cheapest(self, free: Flags, suspects: Flags, prices: Array) -> Flags:
+    def cheapest(self, free: Flags, suspects: Flags, prices: Array) -> tuple[float, Flags]:
         """What to solve, for the least cost and price together."""
         starts = (self._descend(start, suspects, prices) for start in (free, free | suspects))
         cost, chosen = min(starts, key=lambda found: found[0])
@@ -105,7 +118,7 @@ class _Cost:
             others = np.arange(len(free)) != column
             trial = self._descend(chosen & others, suspects & others, prices)
             cost, chosen = trial if trial[0] < cost else (cost, chosen)
-        return chosen
+        return cost, chosen
 
     def _descend(self, chosen: Flags, suspects: Flags, prices: Array) -> tuple[float, Flags]:
         """Adds or drops whichever one saves most, until none does."""

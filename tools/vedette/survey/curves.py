@@ -48,7 +48,7 @@ class Curves:
 
     def roughness(self) -> Any:
         """The matrix that takes one axis of the points to jerks, in sigmas."""
-        knot = np.setdiff1d(np.arange(self.first[-1]), self.first[1:, None] - [1, 2, 3])
+        knot = runs(self.first[:-1], self.first[1:] - 3)[1]
         weights = np.array([-1, 3, -3, 1]) / np.sqrt(JERK_M2PS5 * KNOT_S**5)
         return band_rows(knot, np.tile(weights, (len(knot), 1)), self.first[-1])
 

@@ -117,6 +117,7 @@ def _gpx_table(path: Path) -> Table:
 
 def _from_table(table: Table, site: Site, lat: str, lon: str) -> FlightLog:
     columns, heights = table.columns, HEIGHTS | {"ele": (1.0, "sea")}
+    table.refuse_if_all_rejected()
     filled = [name for name in heights if name in columns and np.isfinite(columns[name]).any()]
     if not filled:
         raise InputError(f"{table.source}: no heights, such as ele or height_above_takeoff(feet)")

@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from vedette.arrays import Array, Ints, Records
-from vedette.estimator.channels import SOUND_MPS
 from vedette.messages.base import SECOND_NS
+from vedette.messages.fusion import SOUND_MPS
 from vedette.sensing.detection import range_sigma_m
 from vedette.sensing.sight import direction
 from vedette.site.model import Site
@@ -51,7 +51,7 @@ class Looks:
     @property
     def columns(self) -> Ints:
         """Its own unknowns, then the shared ones."""
-        return np.r_[self.index * PER_SENSOR + np.arange(PER_SENSOR), -SHARED:0]
+        return np.append(self.index * PER_SENSOR + np.arange(PER_SENSOR), np.arange(-SHARED, 0))
 
     @property
     def ranged(self) -> bool:
@@ -82,7 +82,7 @@ class Pairing(NamedTuple):
 
 def site_values(site: Site) -> Array:
     mounted = [(s.heading_deg, s.pitch_deg, s.roll_deg, 0, 0, 0, 0, 0) for s in site.sensors]
-    return np.r_[np.ravel(mounted), np.zeros(SHARED)]
+    return np.append(mounted, np.zeros(SHARED))
 
 
 def of_kind(count: int, *unknowns: int) -> NDArray[np.bool_]:
@@ -198,9 +198,9 @@ def misses(looks: Looks, curves: Curves, values: Array, pairs: Pairs, loose_deg:
         sigma = np.hypot(looks.sigma_rad[row, None], blur_m[:, :count] / range_m)
         # Turning a ray about an axis moves it right by -axis . above, and up by axis . right.
         swing = np.stack([np.cross(right, ray), -right][:count], axis=1)
-        pivots = [(0, 0, -1), axes(own[:3] * (1, 0, 0))[:, 0], axes(own[:3])[:, 1]]
+        pivots = np.array([(0, 0, -1), axes(own[:3] * (1, 0, 0))[:, 0], axes(own[:3])[:, 1]])
         turns = 3 if looks.has_height else 1
-        by_unknown[:, :count, :turns] = np.radians(swing @ np.transpose(pivots[:turns]))
+        by_unknown[:, :count, :turns] = np.radians(swing @ pivots[:turns].T)
         if looks.range_m is not None:
             miss = np.hstack([miss, looks.range_m[row, None] - range_m - own[RANGE_BIAS]])
             by_place = np.concatenate([by_place, ray[:, None]], axis=1)

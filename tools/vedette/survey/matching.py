@@ -49,7 +49,7 @@ class Fit(NamedTuple):
     rate: float  # the same, for each chance to agree
     share: float  # of the spells with a chance, those in which some row does
     seconds: float
-    count: int
+    pairs: int
 
 
 class Matcher:
@@ -95,7 +95,7 @@ class Matcher:
         looks, change = self._looks, np.abs(fit.values - stated)[self._looks.columns]
         tilt_deg = np.hypot(change[PITCH], change[ROLL])
         odd = change[CLOCK] > ODD_LAG_S or tilt_deg > ODD_TILT_DEG
-        if fit.count < LEAST_ROWS or fit.share < 0.25 or tilt_deg > MOST_TILT_DEG:
+        if fit.pairs < LEAST_ROWS or fit.share < 0.25 or tilt_deg > MOST_TILT_DEG:
             return False
         if odd and (fit.seconds < LONG_S or fit.share < 0.6):
             return False
@@ -104,7 +104,7 @@ class Matcher:
         if looks.rays is None:
             aside = CURVE_EAST, 20 + 8 * looks.sensor.sigma_m
         chance = np.mean([self._moved(fit, aside[0], way * aside[1]).score for way in (-1, 1)])
-        scale = fit.score / max(fit.count, 1)  # a score counts rows that were not tried too
+        scale = fit.score / max(fit.pairs, 1)  # a score counts rows that were not tried too
         if fit.score - chance < max(0.3 * fit.score, 4 * np.sqrt(chance * scale)):
             return False
         if looks.ranged or looks.sensor.sigma_deg < BLUNT_DEG:

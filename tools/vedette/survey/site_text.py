@@ -38,8 +38,8 @@ def rewritten(path: Path, changes: Mapping[Keys, float], folder: Path) -> bytes:
     while True:
         root = _root(text)
         now = dict(_values(root))
-        keys = next((k for k in (*wanted, *now) if now.get(k) != right.get(k, "0")), None)
-        if keys is None:
+        keys = next((k for k in (*wanted, *now) if now.get(k) != right.get(k, "0")), ())
+        if not keys:
             return (mark + text).encode(encoding)
         tried[keys] += 1
         if tried[keys] > 2:
