@@ -170,3 +170,13 @@ def test_a_link_that_returns_thin_is_not_choked_by_its_backlog():
     delays = mesh.heard()
     assert len(delays) == len(mesh.sent)
     assert max(delays["n1", n] for n, at_ns in mesh.sent.items() if at_ns > 22 * S) < 1500 * MS
+
+
+def test_what_still_stands_in_the_queue_is_not_sent_again():
+    mesh = Mesh("line", 2, kbps=64, link_kbps=64)
+    for burst in range(4, 20, 2):
+        for _ in range(5):
+            mesh.say(burst * S + burst * 7 * MS, "n0", size=1000)
+    mesh.runner.run(22 * S)
+    assert len(mesh.heard()) == len(mesh.sent)
+    assert mesh.count("duplicates") == 0

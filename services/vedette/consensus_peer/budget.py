@@ -47,7 +47,7 @@ def flow_of(data: Data) -> Hashable | None:
 def rank_of(data: Data, traffic: Traffic) -> Rank:
     if isinstance(data.message, _RISK) or (data.part and data.part.total > _BULK_PARTS):
         return Rank.BULK
-    if traffic == "durable":
+    if traffic == "durable" or data.part:  # such as a checkpoint, which births must overtake
         return Rank.DURABLE
     return Rank.NEWS if flow_of(data) is None else Rank.SCAN
 

@@ -21,6 +21,7 @@ class Link:
         self.heard_bytes = 0
         self.thinning_since_ns: int | None = None
         self.owed_skips: list[tuple[int, Holes]] = []
+        self.told_skips: dict[tuple[int, tuple[int, int]], int] = {}  # when; still on their way
         self.up = False
         self.heard_ns = self._up_ns = 0
         self.beat: Beat | None = None  # its newest

@@ -1,6 +1,7 @@
 """The answer to a beat: what the neighbour lacks is sent again, or it is told not to wait."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from vedette.consensus_peer import frames
 from vedette.consensus_peer.budget import Rank, flow_of, rank_of, wire_bytes
@@ -26,8 +27,9 @@ def waits(data: Data) -> bool:
 def repair(now_ns: int, link: Link, beat: Beat, wants: list[tuple[Stream, Want]]) -> list[Message]:
     """Nothing is sent again while it may still be on its way."""
     # Whatever we sent before this moment had time to arrive before that beat was made.
-    horizon_ns = (beat.echo_us + beat.held_us) * 1000
+    # On a thin link it may still be queued, unless a beat that was sent behind it has come.
     budget = link.throttle.budget
+    horizon_ns = (beat.echo_us + (0 if budget else beat.held_us)) * 1000
     if budget is None and not link.repeats:
         for stream, (stream_id, top, holes) in wants:
             oldest = None if holes else stream.held.get(top + 1)
@@ -38,12 +40,20 @@ def repair(now_ns: int, link: Link, beat: Beat, wants: list[tuple[Stream, Want]]
             return []  # the usual case: all that it lacks has only just been sent
     tight = budget is not None and budget.is_tight(now_ns)
     earlier, link.repeats, link.owed_skips = link.repeats, {}, []
+    told = link.told_skips = {
+        k: at_ns for k, at_ns in link.told_skips.items() if at_ns > horizon_ns
+    }
     due = []
     for stream, (stream_id, top, holes) in wants:
         thinned_ns = max(stream.skipped_ns, budget.thinned_ns) if budget else stream.skipped_ns
         thinned = holes and now_ns - thinned_ns < _SKIPPING_NS
-        if thinned and (skips := tuple(_skips(stream, holes, tight))[:MAX_HOLES]):
-            link.owed_skips.append((stream_id, skips))
+        if thinned:
+            untold = (
+                span for span in _skips(stream, holes, tight) if (stream_id, span) not in told
+            )
+            if skips := tuple(islice(untold, MAX_HOLES)):
+                link.owed_skips.append((stream_id, skips))
+                told |= {(stream_id, span): now_ns for span in skips}
         since_ns = link.wanted_since_ns[stream_id]
         for first, end in (*holes, (top + 1, stream.top + 1)):
             for number in stream.held_between(first, end):
@@ -105,9 +115,6 @@ def _skips(stream: Stream, holes: Holes, tight: bool) -> Iterator[tuple[int, int
 def _grace_ns(data: Data, tries: int, link: Link) -> int:
     """Doubles with each try, so that repeats cannot choke a link that is merely slow."""
     grace_ns = _GRACE_NS + _GRACE_NS_PER_BYTE * len(data.packet)
-    if (budget := link.throttle.budget) is not None:
-        # No beat overtakes it, but the last one may have been just ahead of it in the queue.
-        grace_ns += round(len(data.packet) / budget.bytes_per_s * SECOND_NS) + 2 * _GRACE_NS
     if not link.fits_datagrams(data):
         grace_ns += SECOND_NS // 2  # TCP repeats by itself, and loses only when it reconnects
     return grace_ns << min(max(tries - 2, 0), 4)

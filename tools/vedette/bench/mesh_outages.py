@@ -20,7 +20,7 @@ from vedette.services import PEER
 
 BLACKOUT_S = 60
 THIN, THIN_S = Radio(kbit_per_s=64), 10
-_CROWD_M = [cmath.rect(1.5 * ZONE_M, turn / 4) for turn in range(25)]  # too far off to threaten
+CROWD_M = [cmath.rect(1.5 * ZONE_M, turn / 4) for turn in range(25)]  # too far off to threaten
 _EVERY = SCAN_HZ // 4  # scans from one drone to the next
 _EVERY_PAIR = (0, 1, 2, 3, 4, 0, 2, 4, 1, 3, 0)  # each two of five stand side by side here once
 
@@ -33,9 +33,9 @@ class Healing(NamedTuple):
 
 def thin_out(rig: Rig, drones: Drones, wait_s: float) -> tuple[Array, Array]:
     """A busy link turns thin, unstated. Each glimpsed drone's delay at n0, and then at n1."""
-    drones.fly("n0", 2, SCAN_HZ, 0, _CROWD_M)
+    drones.fly("n0", 2, SCAN_HZ, 0, CROWD_M)
     rig.set_links(THIN)
-    trials = drones.fly("n0", THIN_S, SCAN_HZ, also_m=_CROWD_M)
+    trials = drones.fly("n0", THIN_S, SCAN_HZ, also_m=CROWD_M)
     return drones.delays_ms(trials, "n0"), drones.delays_ms(trials, "n1", wait_s)
 
 
