@@ -120,6 +120,9 @@ def align(
             doubt[CURVE_EAST:CURVE_UP] = GNSS.level_m
         blame = _settle(found, prior, prices, doubt)
         for looks, pairs in zip(found.members, found.pairs, strict=True):
+            # Wrong pairs pull one way, which no count of rows or spells would show.
+            mixed = confusion(looks, found.curves, found.values, pairs)
+            blame.sigma[looks.columns[:PER_SENSOR]] *= 1 + 2 * mixed / MOST_CONFUSION
             findings[looks.index].used += len(pairs.row)
             findings[looks.index].figures |= _figures(looks, found.values, stated, blame)
             findings[looks.index].remarks += _doubts(looks, found.values, blame)
@@ -145,7 +148,7 @@ def _against(
 ) -> Adjustment:
     """Also sets what `prior` and `prices` say of the log's own errors."""
     quality, time_ns = SURVEYED if log.surveyed else GNSS, log.paths.time_ns
-    steps_s = np.diff(np.unique(time_ns)) / SECOND_NS
+    steps_s = np.diff(np.unique(time_ns)).astype(float) / SECOND_NS
     gap_s = max(2.5, 2.5 * float(np.median(steps_s))) if len(steps_s) else 0
     blur_m = np.full((len(time_ns), 2), quality.blur_m)
     curves = fit_curves(log.paths, epoch_ns, quality.noise_m, blur_m, min(gap_s, 30), MOST_LOG_S)

@@ -56,7 +56,7 @@ def busiest(site: Site, rows: Records) -> Records:
     np.add.at(counts, (window, rows["sensor"]), 1)
     order = np.argsort(-np.sqrt(counts).sum(axis=1), kind="stable")[: int(MOST_S / WINDOW_S)]
     sizes = counts.sum(axis=1)[order]
-    return rows.compress(np.isin(window, order[np.cumsum(sizes) - sizes < MOST_ROWS]))
+    return np.extract(np.isin(window, order[np.cumsum(sizes) - sizes < MOST_ROWS]), rows)
 
 
 class Traffic:
