@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 
@@ -106,20 +107,27 @@ class CallingEdge(Edge):
             end.close()
 
 
-def test_an_exception_in_a_callback_ends_only_its_service_unless_it_has_none(tmp_path):
+def fail_in_callbacks(folder):
     async def work():
         parts = {"frail": (Listener, CallingEdge), **PARTS}
-        async with running(SITE, "n0", tmp_path, parts, restarts=True) as shell:
+        async with running(SITE, "n0", Path(folder), parts, restarts=True) as shell:
             frail = shell.services["frail"]
             for lives, fatal in enumerate((13, 14, 15), start=1):
                 shell.feed("speaker", numbered(fatal))
                 await until(lambda lives=lives: frail.counts["restarts"] == lives and frail.alive)
-            assert shell.services["listener"].core.heard == [13, 14, 15]
+            print(shell.services["listener"].core.heard, flush=True)
             asyncio.get_running_loop().call_soon(int, "nobody's")
             await asyncio.sleep(60)
 
-    with pytest.raises(ValueError, match="nobody's"):
-        run_until_stopped(work())
+    run_until_stopped(work())
+
+
+def test_an_exception_in_a_callback_ends_only_its_service_unless_it_has_none(tmp_path):
+    """In a process of its own, since a stop ends that."""
+    script = f"import tests.runtime.test_lives as t; t.fail_in_callbacks({str(tmp_path)!r})"
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=root)
+    assert (done.stdout, done.returncode) == ("[13, 14, 15]\n", 1), done.stderr
 
 
 def stepped(monkeypatch):
