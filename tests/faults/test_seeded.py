@@ -12,8 +12,10 @@ from vedette.messages.fusion import TrackEnds, TrackStarts
 from vedette.messages.threat import Threats
 from vedette.services import ESTIMATOR
 
+BEHIND = 1038  # a node 70 days behind, and alone, makes a notice that closes before it is set
 
-@pytest.mark.parametrize("seed", range(50 if os.environ.get("VEDETTE_FAULTS") else 5))
+
+@pytest.mark.parametrize("seed", [*range(50 if os.environ.get("VEDETTE_FAULTS") else 5), BEHIND])
 def test_the_invariants_hold(seed):
     assert broken(seed) == []
 

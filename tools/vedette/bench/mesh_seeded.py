@@ -6,7 +6,10 @@ loss, reordering and repeats never do.
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -18,7 +21,7 @@ from vedette.consensus_peer.core import Peer
 from vedette.messages.alerts import (
     Action,
     AlertView,
-    AnyEntry,
+    Fact,
     Learned,
     Notice,
     Reply,
@@ -28,8 +31,10 @@ from vedette.messages.alerts import (
 from vedette.messages.base import SECOND_NS, Message, Shared
 from vedette.messages.fusion import Contribution
 from vedette.messages.picture import Tracks
+from vedette.record.store import Record, Vital
 from vedette.runtime.core import Core
 from vedette.services import PEER
+from vedette.sim.clocks import HostClock
 from vedette.sim.faults import Faults
 from vedette.sim.replaying import replay
 from vedette.sim.runner import Runner
@@ -116,27 +121,29 @@ def _faults(random: Random, node_ids: list[str]) -> Faults:
 
 
 class _Watcher:
-    """Stands in for each node's disk and for an operator, and notes what the invariants need."""
+    """Keeps each node's record, stands in for an operator, and notes what the invariants need."""
 
-    def __init__(self, runner: Runner, random: Random) -> None:
-        self._runner, self._random = runner, random
+    def __init__(self, runner: Runner, random: Random, faults: Faults) -> None:
+        self._runner, self._random, self._clocks = runner, random, faults.clocks
         ids = self.node_ids = [node.id for node in runner.site.nodes]
-        self.entries: dict[str, dict[str, AnyEntry]] = {node_id: {} for node_id in ids}
+        self.entries: dict[str, dict[str, Fact]] = {node_id: {} for node_id in ids}
         self.views: dict[str, dict[str, AlertView]] = {node_id: {} for node_id in ids}
         self.shared, self.pictures = list[tuple[Core | None, Shared]](), runner.record(Tracks)
-        self._made_ns: dict[str, tuple[int, AnyEntry]] = {}  # by true time, as clocks may be wrong
+        self._made_ns: dict[str, tuple[int, Fact]] = {}  # by true time, as clocks may be wrong
         self.acknowledged: list[AlertView] = []
         self._operator_id, self._act_ns = random.choice(ids), random.uniform(3, CALM_S) * SECOND_NS
         self._lives = {node_id: runner.core(node_id, BROKER) for node_id in ids}
+        self._kept: dict[str, list[Vital]] = {node_id: [] for node_id in ids}
+        self._skews_ns = dict.fromkeys(ids, 0)
         runner.tap(Message, self._note)
 
     def _note(self, now_ns: int, node_id: str, message: Message) -> None:
         runner, views = self._runner, self.views[node_id]
         if self._lives[node_id] is not (broker := runner.core(node_id, BROKER)):
             self._lives[node_id] = broker
-            standing = tuple(view for view in views.values() if view.is_open)
-            saved = Restored(entries=tuple(self.entries[node_id].values()), alerts=standing)
-            runner.inject(now_ns, node_id, saved, to=BROKER)
+            runner.inject(now_ns, node_id, self._restore(now_ns, node_id), to=BROKER)
+        if isinstance(message, Vital):
+            self._kept[node_id].append(message)
         match message:
             case Shared() if message.origin != node_id:
                 self.shared.append((runner.core(node_id, PEER), message))
@@ -152,6 +159,19 @@ class _Watcher:
                 if not self.acknowledged and (warnings := self.warnings(node_id)):
                     ack = Request(verb="ack", alert_id=self._random.choice(warnings).alert_id)
                     runner.inject(now_ns, node_id, ack, to=BROKER)
+
+    def _restore(self, now_ns: int, node_id: str) -> Restored:
+        """A new life gets what the real record gives it, by the clock that it now has."""
+        clock = HostClock(error for error in self._clocks if error.node == node_id)
+        was_ns, self._skews_ns[node_id] = self._skews_ns[node_id], clock.offset_ns(now_ns)
+        with (
+            TemporaryDirectory() as folder,
+            closing(Record(Path(folder, node_id), write=True)) as record,
+        ):
+            record.write(self._kept[node_id], ())
+            record.note_running(now_ns + was_ns)
+            record.note_running(own_ns := now_ns + self._skews_ns[node_id])
+            return record.restore(own_ns)
 
     def warnings(self, node_id: str) -> list[AlertView]:
         return [view for view in self.views[node_id].values() if view.level == "warning"]
@@ -196,7 +216,7 @@ def broken(seed: int, cores: Mapping[str, type[Core]] | None = None) -> list[str
         faults=faults,
         seed=seed,
         cores={PEER: EchoingPeer, **(cores or {})},
-        watch=lambda runner: watchers.append(_Watcher(runner, random)),
+        watch=lambda runner: watchers.append(_Watcher(runner, random, faults)),
     ).tracks
     [seen] = watchers
     shown = [[view for view in seen.warnings(n) if not view.unseen] for n in seen.node_ids]
