@@ -31,10 +31,10 @@ Policy = Callable[[Floats], Choice]
 class Rule:
     """Fixed weights and levels. The defaults are what the grid search found."""
 
-    weights: tuple[float, ...] = (1, 0.2, 0.01, 0.01)
+    weights: tuple[float, ...] = (1, 0.2, 0.2, 0.01)
     dark_camera: float = 1  # in the dark, a visible camera's weight is multiplied by this
     spare: float = 0
-    levels: tuple[int, ...] = (2, 1, 2, 2)
+    levels: tuple[int, ...] = (2, 2, 1, 2)
     preferred: tuple[int, ...] = (1, 2, 3, 4)  # it takes the first option that passes the gates
 
     def __call__(self, views: Floats) -> Choice:
@@ -58,7 +58,7 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """Layer normalisation and ReLU between layers. Of each head it takes the likeliest choice."""
+    """Layer normalisation and ReLU between layers. It does not explore."""
 
     layers: tuple[Layer, ...]
 
@@ -80,7 +80,9 @@ class Network:
         x = x @ self.layers[-1].weight + self.layers[-1].bias
         x = x.swapaxes(0, 1).reshape(*views.shape[:-1], OUTPUTS).astype(float)
         # A NaN in any head must show, and argmax would hide it.
-        strength = np.exp(x[..., :PARTS].clip(-30, 6)) + 0 * x.sum(-1, keepdims=True)
+        strength = np.exp(x[..., :PARTS] - x[..., :PARTS].max(-1, keepdims=True)) + 0 * x.sum(
+            -1, keepdims=True
+        )
         levels = x[..., PARTS:-RESPONSES].reshape(*x.shape[:-1], len(KINDS), len(LEVELS))
         split = strength / strength.sum(-1, keepdims=True)
         x[..., 1 - RESPONSES :] -= BARRED * (views[..., CHANCES:SLOTS] <= 0)

@@ -60,10 +60,9 @@ def test_a_node_chooses_as_the_torch_actor_does(shared, central):
     actor, views = Actor(3, (16, 8), shared, central), torch.randn(20, 3, VIEW_SIZE)
     with torch.no_grad():
         actor.weights[-1] *= 100
-        strength, levels, response = actor.heads(views)
+        split, levels, response = actor.heads(views)
     choice = actor.export()(views.numpy())
-    mode = torch.distributions.Dirichlet(strength).mode.numpy()
-    assert choice.split == pytest.approx(mode, abs=1e-4)
+    assert choice.split == pytest.approx(split.numpy(), abs=1e-4)
     assert (choice.levels == levels.argmax(-1).numpy()).all()
     assert (choice.response == response.argmax(-1).numpy()).all()
 

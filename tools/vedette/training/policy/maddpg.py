@@ -9,11 +9,10 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.distributions import Dirichlet
 from torch.nn import functional
 
 from vedette.training.policy.dynamics import SECRETS
-from vedette.training.policy.networks import Actor, Stack, Tensor, as_choice
+from vedette.training.policy.networks import Actor, Stack, Tensor, about, as_choice
 from vedette.training.policy.practice import Practice
 from vedette.training.policy.settings import Settings
 from vedette.training.run import Run
@@ -48,17 +47,13 @@ class Memory:
         self._rows[: len(saved["rows"])], self._added = saved["rows"], saved["added"]
 
 
-def _mode(strength: Tensor) -> Tensor:
-    return functional.normalize(strength - 1, p=1, dim=-1)
-
-
 def _act(actor: Actor, views: Tensor, explore: bool = False) -> tuple[Tensor, list[Tensor], Tensor]:
     """The choices as a critic takes them, the same in three parts, and the size of the logits."""
-    strength, *logits = actor.heads(views)
-    split = Dirichlet(strength).sample() if explore else _mode(strength)
+    split, *logits = actor.heads(views)
+    size = sum(each.square().mean() for each in (split.log(), logits[0], logits[1][..., 0]))
+    split = about(split).sample() if explore else split
     levels, response = (functional.gumbel_softmax(each, hard=True) for each in logits)
     joined = torch.cat([split, levels.flatten(2), response * views[..., AWAITING, None]], -1)
-    size = sum(each.square().mean() for each in (strength.log(), logits[0], logits[1][..., 0]))
     return joined.flatten(1), [split, levels.argmax(-1), response.argmax(-1)], size
 
 

@@ -23,6 +23,13 @@ from vedette.twin_controller.view import (
 
 Tensor = Any
 
+# A Dirichlet's concentrations are the least, and the total shared out as the split says.
+LEAST_CONCENTRATION, CONCENTRATION = 0.15, 5.0
+
+
+def about(split: Tensor) -> Dirichlet:
+    return Dirichlet(LEAST_CONCENTRATION + CONCENTRATION * split, validate_args=False)
+
 
 class Stack(nn.Module):
     """Several perceptrons side by side: from [batch, copies, inputs] to [batch, copies, outputs].
@@ -60,11 +67,11 @@ class Actor(Stack):
         super().__init__(1 if shared or central else nodes, sizes, 0.01)
 
     def heads(self, views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The split's concentrations, and the logits of the levels and the response."""
+        """The split, and the logits of the levels and the response."""
         x = self(views).reshape(*views.shape[:2], OUTPUTS)
         levels = x[..., PARTS:-RESPONSES].unflatten(-1, (len(KINDS), len(LEVELS)))
         barred = functional.pad(views[..., CHANCES:SLOTS] <= 0, (1, 0))
-        return 1 + x[..., :PARTS].clamp(max=6).exp(), levels, x[..., -RESPONSES:] - BARRED * barred
+        return x[..., :PARTS].softmax(-1), levels, x[..., -RESPONSES:] - BARRED * barred
 
     def odds(self, views: Tensor) -> "Odds":
         return Odds(*self.heads(views), views[..., AWAITING])
@@ -77,8 +84,8 @@ class Actor(Stack):
 class Odds:
     """The response counts only where a track awaits advice: elsewhere it does nothing."""
 
-    def __init__(self, strength: Tensor, levels: Tensor, response: Tensor, asked: Tensor) -> None:
-        self._split, self._asked = Dirichlet(strength, validate_args=False), asked
+    def __init__(self, split: Tensor, levels: Tensor, response: Tensor, asked: Tensor) -> None:
+        self._split, self._asked = about(split), asked
         self._levels = Categorical(logits=levels, validate_args=False)
         self._response = Categorical(logits=response, validate_args=False)
 

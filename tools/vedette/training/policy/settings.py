@@ -43,20 +43,20 @@ class Settings:
 
 PRESETS = {
     "fast": Settings(
-        steps=60_000_000,
+        steps=90_000_000,
         episodes=128,
         pool=1800,
         curriculum=False,
         hold=30,
-        batch=2048,
-        minibatch=256,
+        minibatch=1024,
         epochs=2,
         hidden=(64, 64),
         shared=True,
-        learning_rate=3e-3,
+        learning_rate=2e-3,
         anneal=True,
         gae_lambda=0.7,
         entropy=0.0005,
+        max_norm=100,  # clipping would mute the rare misses that matter most
     ),
     "paper": Settings(),
 }
