@@ -17,7 +17,7 @@ from vedette.training.vision.distil import Distiller, Lessons
 BATCH = 48
 LEARNING_RATE = 4e-3
 # Half the examples hold a drone. Far less of a node's day does, so the odds are lowered by this.
-PRIOR_LOG_ODDS = -1.2
+PRIOR_LOG_ODDS = -1.9
 
 
 def fit(
