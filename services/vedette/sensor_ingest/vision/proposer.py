@@ -19,17 +19,17 @@ class Proposer:
         self._model = model
 
     def search(self, picture: Picture, threshold: float) -> tuple[Array, Array]:
-        """Boxes and their scores, best first."""
+        """Boxes and their scores, from the picture and each of its halvings."""
         found = []
-        for level in _halvings(picture):
+        for depth, level in enumerate(_halvings(picture)):
             boxes, scores = self.search_level(level, threshold)
-            if level is not picture and max(level.shape) < WHOLE_LEVEL_PX:
-                near = boxes[:, 2:].max(axis=1) >= NEAR_PX
-                boxes, scores = boxes[near], scores[near]
+            near = boxes[:, 2:].max(axis=1) >= NEAR_PX
+            used = near | (depth == 0 or max(level.shape) >= WHOLE_LEVEL_PX)
+            ranks = scores * np.where(near, 1, 0.9**depth)  # a finer level frames a speck better
             scale = np.divide(picture.shape[1::-1], level.shape[1::-1])
-            found.append((boxes * np.tile(scale, 2), scores))
-        boxes, scores = map(np.concatenate, zip(*found, strict=True))
-        kept = distinct(boxes, scores)
+            found.append((boxes[used] * np.tile(scale, 2), scores[used], ranks[used]))
+        boxes, scores, ranks = map(np.concatenate, zip(*found, strict=True))
+        kept = distinct(boxes, ranks)
         return boxes[kept], scores[kept]
 
     def search_level(self, picture: Picture, threshold: float) -> tuple[Array, Array]:

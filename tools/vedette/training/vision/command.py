@@ -8,7 +8,7 @@ import click
 from vedette.errors import InputError
 from vedette.training.options import require, training_options
 
-STEPS = 10_000
+STEPS = 6000
 METHODS = ("none", "kd", "dkd", "at", "irg", "sikd")
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

@@ -20,7 +20,7 @@ from vedette.training.vision.labelled import Shot
 from vedette.training.vision.sightings import Sightings
 
 # For each update of the classifier.
-BUDGET = {"proposer": 1.6, "teacher": 0.09, "follower": 0.12, "pool": 1.6, "pairs": 0.4}
+BUDGET = {"proposer": 8 / 3, "teacher": 0.15, "follower": 0.1, "pool": 2, "pairs": 0.4}
 MOST = {"pool": 40_000, "pairs": 10_000}  # a crop's lessons take 30 kB
 
 
