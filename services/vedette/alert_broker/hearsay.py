@@ -5,8 +5,8 @@ neither. So a notice that has no warning here to match it opens one, until this 
 """
 
 from vedette.alert_broker.episodes import Episodes
-from vedette.alert_broker.policy import RANK, WARNING
-from vedette.messages.alerts import Fact, Notice
+from vedette.alert_broker.policy import WARNING
+from vedette.messages.alerts import RANK, Fact, Notice
 from vedette.messages.base import SECOND_NS
 
 GRACE_NS = SECOND_NS // 2  # when a link returns, the track may be just behind its notice

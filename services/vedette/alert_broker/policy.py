@@ -17,9 +17,18 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from vedette.messages.alerts import LEVELS as LEVELS
-from vedette.messages.alerts import RANK as RANK
-from vedette.messages.alerts import Action, Cause, Fact, Notice, Remark, Status, Verb, Verdict
+from vedette.messages.alerts import (
+    LEVELS,
+    RANK,
+    Action,
+    Cause,
+    Fact,
+    Notice,
+    Remark,
+    Status,
+    Verb,
+    Verdict,
+)
 from vedette.messages.base import SECOND_NS
 from vedette.messages.threat import Level, Threat
 from vedette.site.alerts import OPERATOR, Event
