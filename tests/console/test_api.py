@@ -12,17 +12,20 @@ import pytest
 from pydantic import ValidationError
 
 from tests.alert_broker.live import NASTY
-from tests.alert_broker.scenes import track
+from tests.alert_broker.scenes import ns, threat, track
 from tests.console.served import heard, served, site_with
 from tests.meshes import until
-from vedette.console import viewers
+from vedette.console import edge, viewers
+from vedette.console.board import Board
 from vedette.console.listening import port_of
 from vedette.errors import InputError
+from vedette.messages.alerts import AlertView
 from vedette.messages.broadcasts import Broadcaster, Broadcasters
 from vedette.messages.picture import STRAY, SUPPORT, TRACK, Claim, Tracks, track_name
 from vedette.messages.risk import CELL, Find, RiskView
 from vedette.messages.threat import Threats
 from vedette.messages.twin import Advice, Decision, Estimate, TrackAdvice
+from vedette.record.control import SOCKET_NAME
 from vedette.runtime import clock
 from vedette.site.console import FIRST_PORT, ConsoleSettings
 from vedette.site.mesh import Node
@@ -65,6 +68,36 @@ async def test_a_console_that_starts_late_shows_what_was_already_open(tmp_path):
         node.api = f"{node.shell.services['console'].edge.url}api/v1/"
         shown = {alert["alert_id"]: alert["verdict"] for alert in await node.state("alert")}
         assert shown == {opened: "", marked: "friendly"}
+
+
+async def test_an_alert_that_the_bus_dropped_is_fetched_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge, "LIST_S", 10**6)
+    async with served(tmp_path) as node:
+        board = node.edge.board
+        take = board.take
+        board.take = lambda at_ns, said: type(said) is AlertView or take(at_ns, said)
+        alert_id = node.warn()
+        await until(lambda: alert_id in board.alerts)
+
+
+def test_a_threat_that_a_person_cleared_does_not_keep_the_broker_busy():
+    board, doubts = Board(site_with(), "a"), []
+    for at_s, level in ((0, "advisory"), (1, "advisory"), (2, "warning"), (40, "warning")):
+        board.take(ns(at_s), Threats(time_ns=0, threats=[threat(0, track(1), level)]))
+        doubts.append(board.may_lack_an_alert(ns(at_s)))
+    assert doubts == [True, False, True, True]
+
+
+async def test_a_damaged_record_holds_up_no_action(tmp_path):
+    """A page sends its actions in turn, so one that got a 503 for ever would block the rest."""
+    (tmp_path / "data/a").mkdir(parents=True)
+    (tmp_path / "data/a/record.sqlite").write_text("damaged" * 1000)
+    async with served(tmp_path) as node:
+        for alert_id in ("A-T1798885257-0-1", node.warn()):
+            status, done = await node.act(alert_id, "ack")
+            assert status == 200 and "not a database" in done["unsaved"]
+        (node.shell.place.socket_dir / SOCKET_NAME).unlink()
+        assert (await node.act(alert_id, "hostile"))[0] == 503
 
 
 async def test_a_decision_is_recorded_with_the_advice_and_told_to_the_twin(tmp_path):
@@ -115,6 +148,9 @@ async def test_history_finds_plays_and_counts_an_incident_and_gives_its_evidence
         for line in archive.read("SHA256SUMS").decode().splitlines():
             assert hashlib.sha256(archive.read(line[66:])).hexdigest() == line[:64]
         assert not list(node.shell.place.data_dir.glob("*export*"))
+        taken = json.loads((tmp_path / "data/a/access.jsonl").read_text())
+        assert (taken["event"], taken["alert_id"]) == ("evidence", warned)
+        assert taken["by"] == "Someone (no login, at a)"
 
 
 async def test_a_bad_request_gets_a_4xx_that_names_the_cause(tmp_path, caplog):
@@ -146,6 +182,7 @@ async def test_a_bad_request_gets_a_4xx_that_names_the_cause(tmp_path, caplog):
             got, body = await node.ask(method, path, data=data, headers=as_json)
             assert (got, words in body["error"]) == (status, True), (path, body)
         assert (await node.ask("POST", act, data={"verb": "ack"}))[0] == 415
+        assert (await node.ask("GET", "state", headers={"Host": "localhost:x"}))[0] == 400
         zipped = as_json | {"Content-Encoding": "gzip"}
         assert (await node.ask("POST", act, data=b"plain", headers=zipped))[0] == 400
         async with node.http.get(node.api + "x" * 9000) as reply:
@@ -230,6 +267,7 @@ async def test_nodes_on_one_host_never_fight_over_a_port(tmp_path):
     [
         ({"host": "gatehouse"}, "IPv4 or IPv6"),
         ({"map_file": "site.pdf"}, "must end in"),
+        ({"map_file": "site.pmtiles"}, "PMTiles and vector tiles are not read; export"),
         ({"map_file": "plan.PNG"}, "needs map_extent_m"),
         ({"map_file": "plan.png", "map_extent_m": [5, 0, 0, 5]}, "west, south"),
     ],

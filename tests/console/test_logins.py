@@ -1,6 +1,9 @@
 import asyncio
+import json
+import shutil
 import ssl
 import subprocess
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -10,7 +13,7 @@ from tests import needs
 from tests.console.served import heard, served, site_with
 from tests.meshes import until
 from vedette.cli.users import command
-from vedette.console import logins
+from vedette.console import access, logins
 from vedette.console.users import users_path
 from vedette.errors import InputError
 from vedette.site.console import ConsoleSettings
@@ -66,14 +69,49 @@ async def test_a_stranger_sees_nothing_a_viewer_looks_and_an_operator_acts(tmp_p
             await heard(live, bool)
             users(tmp_path, "remove", "wall")
             await until(lambda: not node.edge.viewers.all)
+    lines = map(json.loads, (tmp_path / "data/a/access.jsonl").read_text().splitlines())
+    assert [(line["event"], line["by"], line["address"]) for line in lines] == [
+        ("login", "Wall", "127.0.0.1"),
+        ("login", "Gatehouse", "127.0.0.1"),
+        ("logout", "Gatehouse", "127.0.0.1"),
+    ]
 
 
-async def test_guesses_are_limited_and_tell_no_names(tmp_path, monkeypatch):
+async def test_the_list_of_logins_is_bounded_and_keeps_nobody_out(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(access, "MAX_BYTES", 150)
+    journal = access.Access(SimpleNamespace(data_dir=tmp_path, now_ns=lambda: 0))
+    for name in "abcde":
+        await journal.record("login", name, None)
+    kept = [(tmp_path / name).read_text() for name in (access.OLDER_NAME, access.FILE_NAME)]
+    assert [json.loads(line)["by"] for line in "".join(kept).splitlines()] == ["c", "d", "e"]
+    shutil.rmtree(tmp_path)
+    await journal.record("login", "Gatehouse", None)
+    assert "cannot be written" in caplog.text and "Gatehouse" in caplog.text
+
+
+async def test_a_login_to_one_site_does_not_end_that_to_another_on_its_host(tmp_path):
+    folders = tmp_path / "one", tmp_path / "two"
+    for folder in folders:
+        folder.mkdir()
+        users(folder, "add", "Wall")
+    async with (
+        served(folders[0], SITE) as one,
+        served(folders[1], SITE) as two,
+        aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser,
+    ):
+        one.http = two.http = browser
+        for node in (one, two):
+            await log_in(node, "Wall")
+        assert [(await node.get("session"))["name"] for node in (one, two)] == ["Wall", "Wall"]
+
+
+async def test_guesses_are_limited_and_tell_no_names(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(logins, "TRIES_FROM_AN_ADDRESS", 2)
     users(tmp_path, "add", "Wall")
     async with served(tmp_path, SITE) as node:
         wrong = await log_in(node, "Wall", "guess")
         assert wrong == await log_in(node, "Nobody") == (401, "the name or the password is wrong")
+        assert "'Wall'" in caplog.text and "Nobody" not in caplog.text  # it may be a password
         status, cause = await log_in(node, "Wall")
         assert status == 429 and "try again in" in cause
         monkeypatch.setattr(logins, "WINDOW_S", 0)
@@ -97,7 +135,7 @@ async def test_tls_is_served_and_its_cookie_never_travels_without_it(tmp_path):
         trusting = ssl.create_default_context(cafile=tmp_path / "cert.pem")
         given = {"name": "Wall", "password": PASSWORD}
         async with node.http.post(node.api + "session", json=given, ssl=trusting) as reply:
-            cookie = reply.cookies["vedette-a"]
+            cookie = reply.cookies[f"vedette-a-{reply.url.port}"]
         assert (cookie["secure"], cookie["httponly"], cookie["samesite"]) == (True, True, "Strict")
     with pytest.raises(InputError, match="PEM certificate and its unencrypted key"):
         async with served(tmp_path, site_with(console={"tls": tls | {"key_file": "cert.pem"}})):

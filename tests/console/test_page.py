@@ -1,6 +1,7 @@
 """Real Chromium, against real nodes in their own processes."""
 
 import re
+import shutil
 import signal
 import zipfile
 from contextlib import contextmanager
@@ -11,7 +12,9 @@ from playwright.sync_api import expect
 from tests import needs
 from vedette.bench.console_rig import chromium, make_site, running, straight, wait_for
 from vedette.console.users import User, Users, hash_password, users_path
+from vedette.runtime.addresses import free_addresses
 from vedette.site.console import ConsoleSettings
+from vedette.site.load import dump_site
 
 MARKUP = '</p><img src=x onerror="alert(1)">&amp;'
 expect.set_options(timeout=120_000)
@@ -22,6 +25,20 @@ INKED = """() => {
   return new Uint32Array(data.buffer).filter(Boolean).length;
 }"""
 LISTEN = "notes = 0; Object.assign(OscillatorNode.prototype, {start: () => notes++, stop() {}})"
+FIRST_OF_GONE_AND_SEEN = """async () => {
+  const [{ live }, { byUrgency }] = await Promise.all(
+    ["live", "words"].map((name) => import(`./page/${name}.js`)));
+  const alert = [...live.alerts.values()].find(({ fault }) => !fault);
+  const gone = { ...alert, alert_id: "gone", opened_s: 0, unseen: "its track is not in view" };
+  return [gone, { ...alert, alert_id: "seen", unseen: "" }].sort(byUrgency)[0].alert_id;
+}"""
+NOTES_OF_A_WARNING_WHILE_MUTED = """async () => {
+  const { sound, toggleSound } = await import("./page/sound.js");
+  toggleSound();
+  const before = notes;
+  sound([{ alert_id: "new", level: "warning", status: "open" }], false);
+  return notes - before;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +125,51 @@ def test_a_warning_is_answered_at_one_node_seen_at_another_and_outlasts_a_failur
             north.get_by_role("button", name="Download evidence").click()
         actions = zipfile.ZipFile(download.value.path()).read("actions.csv").decode()
         assert 'ack,"Gatehouse (no login, at north)"' in actions and ",hostile," in actions
+
+
+def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(browser, tmp_path):
+    [address] = free_addresses(1)
+    settings = ConsoleSettings(port=int(address.partition(":")[2]))
+    site = make_site(["north"]).model_copy(update={"console": settings})
+    with running(site, tmp_path) as rig, opened(browser, rig.url("north")) as page:
+        rig.flights = [straight((200, 200))]
+        expect(page.locator("#headline-title")).to_contain_text("inside yard")
+        assert page.evaluate(FIRST_OF_GONE_AND_SEEN) == "seen"
+        assert page.evaluate(NOTES_OF_A_WARNING_WHILE_MUTED) == 2
+
+        # Somebody leaves the guide open over Health, and walks away from the warning.
+        for key in "2?":
+            page.keyboard.press(key)
+        expect(page.locator("#guide")).to_be_visible()
+        expect(page.locator("#guide")).to_be_hidden()
+        expect(page.locator("#alerts")).to_be_visible()
+
+        page.keyboard.press("a")
+        expect(page.locator("#answer")).to_be_hidden()
+        page.keyboard.press("3")
+        page.locator("#incidents .head").first.click()
+        page.locator("#incident").get_by_role("button", name="Friendly").click()
+        expect(page.locator("#deed")).to_contain_text("The alert closes at every node")
+        page.get_by_role("button", name="Mark friendly").click()
+        page.locator("#incident").get_by_role("button", name="Unmark").click()
+        expect(page.locator("#story")).to_contain_text("Mark taken back")
+        page.get_by_role("button", name="All incidents").click()
+        expect(page.locator("#incidents")).to_contain_text("Mark taken back")
+
+        # Another site, with no zones and no sensors, takes the port.
+        rig.processes["north"].kill()
+        rig.processes["north"].wait()
+        expect(page.locator("#headline-detail")).to_contain_text("Keep watch by other means")
+        origin = site.origin.model_copy(update={"lat_deg": 10})
+        nodes = (site.nodes[0].model_copy(update={"sensors": ()}),)
+        other = {"name": "Other", "origin": origin, "zones": (), "nodes": nodes}
+        rig.site_path.write_text(dump_site(site.model_copy(update=other)))
+        shutil.rmtree(tmp_path / "data")
+        rig.start("north")
+        expect(page.locator("#headline-detail")).to_contain_text("serves another site, Other")
+        expect(page.locator("#site-name")).to_have_text("Site")
+        page.reload()
+        expect(page.locator("#headline-title")).to_have_text("This site has no sensors")
 
 
 def test_a_viewer_logs_in_and_is_offered_no_action(browser, tmp_path):

@@ -67,7 +67,7 @@ class Actions:
 
     async def act(self, alert_id: str, deed: Deed, by: str) -> web.Response:
         place, view = self._place, self._board.alerts.get(alert_id)
-        if len(alert_id) > 200 or not (view or await self._past.holds(alert_id)):
+        if len(alert_id) > 200 or not (view or await self._past.may_hold(alert_id)):
             raise web.HTTPNotFound(text=f"node {place.node_id} has no alert {alert_id[:200]!a}")
         if (deed.verb == "decision") != (deed.option is not None):
             raise web.HTTPBadRequest(text='option: a decision needs one, or ""; no other verb does')
@@ -89,7 +89,7 @@ class Actions:
         )
         if answer.refusal:
             raise web.HTTPConflict(text=answer.refusal)
-        if answer.unsaved and not answer.alerts:
+        if not answer.is_brokers:
             raise web.HTTPServiceUnavailable(text=answer.unsaved)
         if advice is not None and deed.option is not None:
             self._feed(

@@ -9,10 +9,19 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import Field
 
+from vedette.console.access import Access
 from vedette.console.actions import Actions, Deed
 from vedette.console.basemap import Basemap, picture_type
 from vedette.console.board import Board
-from vedette.console.guard import MAX_BODY_BYTES, Given, add_headers, body_of, guard, reply
+from vedette.console.guard import (
+    MAX_BODY_BYTES,
+    Given,
+    add_headers,
+    body_of,
+    guard,
+    port_asked,
+    reply,
+)
 from vedette.console.history import Past
 from vedette.console.items import Item
 from vedette.console.logins import Logins
@@ -63,7 +72,7 @@ class Api:
     ) -> None:
         self._place, self._board, self._viewers, self._past = place, board, viewers, past
         self._actions, self._basemap, self._logins = actions, basemap, logins
-        self._cookie = f"vedette-{place.node_id}"  # a host's nodes share their cookies
+        self._access = Access(place)
 
     def application(self) -> web.Application:
         app = web.Application(
@@ -89,9 +98,15 @@ class Api:
             app.router.add_get(f"/api/v1/{path}", self._for_users(handler), allow_head=False)
         return app
 
+    def _cookie(self, request: web.Request) -> str:
+        """A browser keeps one jar for all of a host's ports, and so for all of its sites."""
+        return f"vedette-{self._place.node_id}-{port_asked(request) or 0}"
+
     def _token(self, request: web.Request) -> str:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        return token if scheme.lower() == "bearer" else request.cookies.get(self._cookie, "")
+        return (
+            token if scheme.lower() == "bearer" else request.cookies.get(self._cookie(request), "")
+        )
 
     def _user(self, request: web.Request) -> User | None:
         return self._logins.user_of(self._token(request)) if self._logins else _ANYONE
@@ -127,19 +142,26 @@ class Api:
         if self._logins is None:
             raise web.HTTPConflict(text="this console has no login")
         token, user = await self._logins.log_in(given.name, given.password, request.remote or "")
+        await self._access.record("login", user.name, request.remote)
         response = reply(self._describe(user) | {"token": token})
         secure = request.secure or request.headers.get("Origin", "").startswith("https:")
         response.set_cookie(
-            self._cookie, token, max_age=COOKIE_S, httponly=True, samesite="Strict", secure=secure
+            self._cookie(request),
+            token,
+            max_age=COOKIE_S,
+            httponly=True,
+            samesite="Strict",
+            secure=secure,
         )
         return response
 
     async def _log_out(self, request: web.Request) -> web.Response:
-        if self._logins is not None:
+        if self._logins is not None and (user := self._user(request)):
             await self._logins.log_out(self._token(request))
             self._viewers.review()
+            await self._access.record("logout", user.name, request.remote)
         response = reply(self._describe(None))
-        response.del_cookie(self._cookie)
+        response.del_cookie(self._cookie(request))
         return response
 
     def _everything(self) -> list[Item]:
@@ -162,7 +184,10 @@ class Api:
         return await self._actions.act(alert_id, deed, self._who(user, deed.by))
 
     async def _evidence(self, request: web.Request) -> web.StreamResponse:
-        return await self._past.evidence(request, self._who(self._need_user(request)))
+        by, alert_id = self._who(self._need_user(request)), request.match_info["alert_id"]
+        response = await self._past.evidence(alert_id)
+        await self._access.record("evidence", by, request.remote, alert_id=alert_id)
+        return response
 
     async def _patrols(self, request: web.Request) -> web.Response:
         if self._board.risk is None:

@@ -56,7 +56,7 @@ class Basemap:
                 first = db.execute("SELECT tile_data FROM tiles LIMIT 1").fetchone()
                 zooms = db.execute("SELECT min(zoom_level), max(zoom_level) FROM tiles").fetchone()
             if first is None or not isinstance(first[0], bytes) or picture_type(first[0]) is None:
-                raise ValueError("it has no PNG, JPEG or WebP tiles; export it as raster tiles")
+                raise ValueError("it has no PNG, JPEG or WebP tiles, and vector tiles are not read")
             return {"kind": "tiles", "zooms": zooms}
         if size > MAX_GEOJSON_MB * 1e6:
             raise ValueError(f"it is over the limit of {MAX_GEOJSON_MB} MB")

@@ -10,13 +10,15 @@ from vedette.console.health import Health
 from vedette.console.items import Item, seconds
 from vedette.console.picture import Picture
 from vedette.messages.alerts import AlertView
-from vedette.messages.base import Message
+from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.broadcasts import Broadcasters
 from vedette.messages.picture import Tracks
 from vedette.messages.risk import RiskView
 from vedette.messages.threat import Threat, Threats
 from vedette.messages.twin import ADVICE_LASTS_NS, Advice, TrackAdvice
 from vedette.site.model import Site
+
+DOUBT_NS = 30 * SECOND_NS
 
 
 class Board:
@@ -30,6 +32,8 @@ class Board:
         self._threats: dict[str, Threat] = {}  # the newest of each alert's subject
         self._alert_ids: dict[str, str] = {}  # by subject
         self._touched: set[str] | None = None  # since a list was asked for
+        self._unmatched: dict[str, Threat] = {}  # by subject, since the last look
+        self._doubted_ns: dict[tuple[str, str, str], int] = {}
         self._changed: dict[str, AlertView] = {}
         self._fresh: set[str] = set()
         self._advice: tuple[int, Advice] | None = None
@@ -43,14 +47,11 @@ class Board:
             case Threats():
                 self.picture.on_threats(now_ns, message)
                 for threat in message.threats:
-                    view = self.alerts.get(self._alert_ids.get(threat.subject, ""))
-                    # Level and zone are the broker's to say: it may have another node's word.
-                    if view and (view.threat.level, view.threat.zone) == (
-                        threat.level,
-                        threat.zone,
-                    ):
+                    if view := self._view_of(threat):
                         self._threats[view.alert_id] = threat
                         self._changed[view.alert_id] = view
+                    else:
+                        self._unmatched[threat.subject] = threat
             case Broadcasters():
                 self.picture.on_broadcasters(now_ns, message)
             case AlertView():
@@ -62,6 +63,14 @@ class Board:
                 self.risk = message
                 self._fresh.add("risk")
         self.health.take(now_ns, message)
+
+    def may_lack_an_alert(self, now_ns: int) -> bool:
+        """A threat has no alert to match. A person may have cleared it, so each is doubted once."""
+        unmatched, self._unmatched = self._unmatched.values(), {}
+        old = {key: at_ns for key, at_ns in self._doubted_ns.items() if now_ns - at_ns < DOUBT_NS}
+        keys = [(t.subject, t.level, t.zone) for t in unmatched if self._view_of(t) is None]
+        self._doubted_ns = dict.fromkeys(keys, now_ns) | old
+        return len(self._doubted_ns) > len(old)
 
     def expect_list(self) -> None:
         self._touched = set()
@@ -121,6 +130,12 @@ class Board:
     def _advice_item(self, now_ns: int) -> Item:
         tracks = [advice.model_dump(exclude={"track_id"}) for advice in self.advice(now_ns)]
         return {"type": "advice", "tracks": tracks}
+
+    def _view_of(self, threat: Threat) -> AlertView | None:
+        """Level and zone are the broker's to say: it may have another node's word."""
+        view = self.alerts.get(self._alert_ids.get(threat.subject, ""))
+        same = view and (view.threat.level, view.threat.zone) == (threat.level, threat.zone)
+        return view if same else None
 
     def _alert(self, view: AlertView) -> Item:
         return items.of_alert(view, self._threats.get(view.alert_id, view.threat))

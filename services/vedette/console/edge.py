@@ -143,11 +143,14 @@ class ConsoleEdge(Edge):
         while True:
             self.board.expect_list()
             answer = await self._actions.ask(Request(verb="list", marked=True))
-            if failed := answer.unsaved or answer.refusal:
+            if answer.unsaved or answer.refusal:
                 self.board.listed = False
             else:
                 self.board.take_list(answer.alerts)
-            await asyncio.sleep(BEAT_S if failed else LIST_S)
+            for _ in range(LIST_S):
+                await asyncio.sleep(1 if self.board.listed else BEAT_S)
+                if self.board.may_lack_an_alert(self.place.now_ns()) or not self.board.listed:
+                    break
 
     async def _upkeep(self) -> None:
         assert self._runner is not None and self._runner.server is not None

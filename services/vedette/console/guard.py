@@ -11,7 +11,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from vedette.console.users import cause_of
+from vedette.console.stored import cause_of
 from vedette.console.viewers import encode
 from vedette.site.console import is_loopback
 
@@ -67,10 +67,16 @@ def query_of(request: web.Request, kind: type[Kind]) -> Kind:
         raise web.HTTPBadRequest(text=cause_of(error)) from None
 
 
+def port_asked(request: web.Request) -> int | None:
+    """As the browser knows it, which behind a proxy or a container is not the one listened at."""
+    return urlsplit(f"//{request.headers.get('Host', '')}").port
+
+
 def _check_source(request: web.Request, needs_login: bool) -> None:
     host = request.headers.get("Host", "")
     try:
         name, origin = urlsplit(f"//{host}").hostname, urlsplit(request.headers.get("Origin", ""))
+        port_asked(request)
     except ValueError:
         raise web.HTTPBadRequest(text="the Host or Origin header is malformed") from None
     # Or a site could point its own name at loopback, and so pass for this one.

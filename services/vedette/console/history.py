@@ -1,7 +1,6 @@
 """The API's history: incidents, their playback and evidence, and activity. It reads the record."""
 
 import asyncio
-import logging
 import re
 import shutil
 import sqlite3
@@ -37,8 +36,6 @@ _DRAFT = ".console-export-"
 
 Result = TypeVar("Result")
 Time = Annotated[float, Field(ge=0, le=4e9)]
-
-log = logging.getLogger(__name__)
 
 
 class Span(Given):
@@ -139,8 +136,12 @@ class Past:
         for folder in self._place.data_dir.glob(f"{_DRAFT}*"):
             shutil.rmtree(folder, ignore_errors=True)
 
-    async def holds(self, alert_id: str) -> bool:
-        return bool(await self._read(lambda record: record.changes_of([alert_id])))
+    async def may_hold(self, alert_id: str) -> bool:
+        """A record that cannot be read is no reason to lose an action: other nodes keep it too."""
+        try:
+            return bool(await self._read(lambda record: record.changes_of([alert_id])))
+        except web.HTTPServiceUnavailable:
+            return True
 
     async def incidents(self, request: web.Request) -> web.Response:
         search = query_of(request, Search)
@@ -155,8 +156,7 @@ class Past:
         quarters = await self._read(lambda record: record.activity(span_ns))
         return reply({"quarters": [[at_ns // SECOND_NS, *counts] for at_ns, *counts in quarters]})
 
-    async def evidence(self, request: web.Request, who: str) -> web.StreamResponse:
-        asked = request.match_info["alert_id"]
+    async def evidence(self, asked: str) -> web.Response:
         alert_id = (await self._read(lambda record: _episode(record, asked))).alert_ids[0]
         if self._exporting.locked():
             raise web.HTTPTooManyRequests(text="this node is writing other evidence; try again")
@@ -165,7 +165,6 @@ class Past:
             with TemporaryDirectory(prefix=_DRAFT, dir=self._place.data_dir) as folder:
                 await self._export(alert_id, folder)
                 file = Path(folder, "evidence.zip").open("rb")  # the reply closes it  # noqa: ASYNC230, SIM115
-        log.info("%r downloaded the evidence of %s", who, alert_id)
         name = re.sub(r"[^\w.-]", "_", alert_id, flags=re.ASCII)
         headers = {"Content-Disposition": f'attachment; filename="{name}.zip"'}
         return web.Response(body=file, content_type="application/zip", headers=headers)

@@ -9,12 +9,12 @@ import logging
 import math
 import secrets
 from collections import Counter, deque
-from pathlib import Path
 
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from vedette.console.users import Stored, User, Users, folded, is_password, load, users_path
+from vedette.console.stored import Stored, load
+from vedette.console.users import User, Users, folded, is_password, users_path
 from vedette.errors import InputError
 from vedette.messages.base import SECOND_NS
 from vedette.runtime.edge import Place
@@ -66,7 +66,7 @@ class Logins:
 
     async def refresh(self) -> None:
         """Follows the file of users. While it cannot be read, nobody is let in."""
-        path: Path = users_path(self._place.site_dir)
+        path = users_path(self._place.site_dir)
         try:
             self.users = await asyncio.to_thread(load, Users, path)
             problem = "" if self.users.users else f"{path} has no user; run `vedette users add`"
@@ -103,7 +103,9 @@ class Logins:
                         (asyncio.get_running_loop().time(), folded(name), address)
                     )
                     self._counts["logins_failed"] += 1
-                    log.warning("a login as %r from %s failed", name, address)
+                    # An unknown name may be a password, typed into the wrong field.
+                    tried = repr(user.name) if user else "an unknown name"
+                    log.warning("a login as %s from %s failed", tried, address)
                     raise web.HTTPUnauthorized(text="the name or the password is wrong")
         finally:
             self._waiting -= 1
@@ -113,13 +115,11 @@ class Logins:
             del sessions[key]
         stamp = _digest(user.hash)
         sessions[_digest(token)] = Session(name=user.name, stamp=stamp, used_s=self._now_s())
-        log.info("%r logged in from %s", user.name, address)
         await self.save()
         return token, user
 
     async def log_out(self, token: str) -> None:
-        if session := self._kept.sessions.pop(_digest(token), None):
-            log.info("%r logged out", session.name)
+        if self._kept.sessions.pop(_digest(token), None):
             await self.save()
 
     async def save(self) -> None:

@@ -194,3 +194,8 @@ class Reply(Message):
     alerts: tuple[AlertView, ...] = ()
     refusal: str = Field("", description="Why nothing was done.")
     unsaved: str = Field("", description="Why what was done is not on this node's disk.")
+
+    @property
+    def is_brokers(self) -> bool:
+        """Otherwise it stands in for an answer that never came, and nothing may have been done."""
+        return self.request_id != 0

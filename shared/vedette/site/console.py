@@ -59,6 +59,11 @@ class ConsoleSettings(Section):
     @model_validator(mode="after")
     def _a_known_map(self) -> Self:
         suffix = PurePath(self.map_file or "").suffix.lower()
+        if suffix in (".pmtiles", ".pbf", ".mvt"):
+            raise ValueError(
+                "map_file: PMTiles and vector tiles are not read; export the map as MBTiles with "
+                "PNG, JPEG or WebP tiles, or as GeoJSON"
+            )
         if self.map_file is not None and suffix not in MAPS:
             raise ValueError(f"map_file must end in one of {', '.join(MAPS)}")
         if (suffix in PICTURES) != (self.map_extent_m is not None):

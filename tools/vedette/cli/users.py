@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from vedette.console import users
+from vedette.console import stored, users
 from vedette.errors import InputError
 from vedette.site.load import load_site
 from vedette.yamlfile import suggestion
@@ -25,7 +25,7 @@ def command() -> None:
 def _open(site_path: Path) -> tuple[Path, users.Users]:
     load_site(site_path)
     path = users.users_path(site_path.parent)
-    return path, users.load(users.Users, path)
+    return path, stored.load(users.Users, path)
 
 
 @command.command("list")

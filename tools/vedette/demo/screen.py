@@ -15,6 +15,7 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
+from vedette.console.picture import SURE
 from vedette.messages.alerts import AlertChange
 from vedette.messages.base import Message
 from vedette.messages.mesh import MeshView
@@ -185,7 +186,7 @@ class Screen:
             state, chances = track["state"], track["class_probability"]
             table.add_row(
                 track_name(int(track["track_id"])),
-                CLASSES[chances.argmax()] if chances.max() > 0.6 else "unknown",
+                CLASSES[chances.argmax()] if chances.max() > SURE else "unknown",
                 *(f"{value:.0f}" for value in (*state[:3], np.linalg.norm(state[3:6]))),
                 f"{np.sqrt(track['covariance'][:3, :3].trace()):.2f}",
                 str(holders[int(track["track_id"])]),

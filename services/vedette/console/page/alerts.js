@@ -34,7 +34,7 @@ export function step(by) {
 }
 
 const unanswered = () => [...live.alerts.values()].filter(words.needsAnswer);
-export const answerAll = () => unanswered().forEach((alert) => act(alert, "ack"));
+export const answerAll = () => unanswered().sort(words.byUrgency).forEach((alert) => act(alert, "ack"));
 
 export function makeHead(onclick) {
   const parts = ["symbol", "level", "title", "where", "when"].map((name) => make(`span.${name}`, { dir: "auto" }));

@@ -10,9 +10,11 @@ import { totalsOf } from "./health.js";
 function lost() {
   const facts = { tone: "lost", level: "Do not rely on this screen", title: "No live data" };
   if (session.role === null) return { ...facts, detail: "Log in to see the site." };
+  if (live.stranger !== null) return { ...facts, detail: `This address now serves another site, ${live.stranger}. Reload the page to watch that one.` };
   const node = live.site ? `Node ${live.site.node_id}` : "The node";
-  if (isCutOff()) return { ...facts, detail: `${node} has been silent for ${words.length(silence_s())}. Reconnecting by itself; meanwhile use another node's console.` };
-  return { ...facts, detail: `${node} hears nothing from its ${live.beat.silent.join(" or ")}. Use another node's console.` };
+  const instead = live.site?.nodes.length === 1 ? "Keep watch by other means." : "Use another node's console.";
+  if (isCutOff()) return { ...facts, detail: `${node} has been silent for ${words.length(silence_s())}. ${instead} Reconnecting by itself.` };
+  return { ...facts, detail: `${node} hears nothing from its ${live.beat.silent.join(" or ")}. ${instead}` };
 }
 
 function ofAlert(alert, alerts) {
@@ -46,7 +48,7 @@ function ofSystem(alerts) {
   }
   const others = alerts.filter((alert) => words.isOpen(alert) && !alert.fault).length;
   const down = live.health.nodes.find((node) => node.state === "down");
-  const title = fault ? words.titleOf(fault) : down ? `Node ${down.node_id} cannot be reached` : "Part of the site may be unwatched";
+  const title = fault ? words.titleOf(fault) : down ? `Node ${down.node_id} cannot be reached` : !Sensors[1] ? "This site has no sensors" : "Part of the site may be unwatched";
   return { alert: fault, tone: "fault", level: words.joined("Fault", others ? `and ${words.counted(others, "alert")}` : "no threat seen", fault && words.statusOf(fault)), title, detail: watching };
 }
 

@@ -45,7 +45,7 @@ function drawActivity(quarters, graveOnly) {
 }
 
 function setIncident(card, { tag, from_s, until_s, level, reason, actions }, fault) {
-  const mark = actions.findLast(({ verb }) => ["hostile", "friendly", "false_alarm"].includes(verb)) ?? actions[0];
+  const mark = words.lastMark(actions) ?? actions[0];
   setHead(card, fault ? "fault" : level, [
     words.joined(fault ? "Fault" : level, !fault && tag, `${words.day(from_s)}, ${words.clock(from_s)}`),
     words.firstSentence(reason),
@@ -75,6 +75,7 @@ export async function search() {
 }
 
 let typing;
+$("#to-finder").addEventListener("click", search); // the incident may have been marked meanwhile
 $("#search").onsubmit = (event) => event.preventDefault();
 $("#search").oninput = () => {
   clearTimeout(typing);

@@ -15,6 +15,7 @@ export const live = {
   health: null,
   risk: null,
   beat: null,
+  stranger: null, // another site, which answers at this address now
 };
 
 const pageClock_s = () => performance.now() / 1000;
@@ -68,6 +69,11 @@ const TAKE = {
   risk: (item) => (live.risk = item),
 };
 
+/** Two sites on a machine can swap ports when they restart. One's calm is not the other's. */
+function isStranger({ name, origin }) {
+  return live.site && name !== live.site.name && JSON.stringify(origin) !== JSON.stringify(live.site.origin);
+}
+
 /** Connects, and again whenever that fails. `changed` gets the types of item that came. */
 export function watch(changed, mayConnect) {
   let busy = false;
@@ -85,6 +91,8 @@ export function watch(changed, mayConnect) {
     socket.onclose = drop;
     socket.onmessage = ({ data }) => {
       const items = JSON.parse(data);
+      if (items[0]?.type === "site") live.stranger = isStranger(items[0]) ? items[0].name : null;
+      if (live.stranger !== null) return;
       heard_s = pageClock_s();
       for (const item of items) TAKE[item.type]?.(item);
       changed(new Set(items.map((item) => item.type)));

@@ -12,10 +12,10 @@ import { drawMap, fit, restyleMap, toggleLayer, whenChosen } from "./map.js";
 import { closeIncident, playedScene, togglePlaying } from "./playback.js";
 import { isLetIn } from "./session.js";
 import { sound, toggleSound } from "./sound.js";
-import { byUrgency, clock, isGrave } from "./words.js";
+import { byUrgency, clock, isGrave, needsAnswer } from "./words.js";
 
 const TICK_MS = 250;
-const BUSY_MS = 15_000; // a new warning takes the page back to live, unless it is in use
+const BUSY_MS = 15_000; // an unanswered warning takes the page back to live, unless it is in use
 const IDLE_MS = 300_000; // and so does being left alone
 
 let alerts = [];
@@ -29,10 +29,12 @@ function drawScene() {
 
 function drawWords() {
   alerts = [...live.alerts.values()].sort(byUrgency);
-  const warned = sound(alerts, Boolean(live.beat) && isLost()).some(isGrave);
-  if (warned) choose(null);
-  const idle_ms = performance.now() - touched_ms;
-  if (document.body.dataset.view !== "alerts" && idle_ms > (warned ? BUSY_MS : IDLE_MS)) setView("alerts");
+  if (sound(alerts, Boolean(live.beat) && isLost()).some(isGrave)) choose(null);
+  const warned = alerts.some((alert) => isGrave(alert) && needsAnswer(alert));
+  if (performance.now() - touched_ms > (warned ? BUSY_MS : IDLE_MS)) {
+    $("#guide").close();
+    if (document.body.dataset.view !== "alerts") setView("alerts");
+  }
   drawHeadline(alerts);
   drawAlerts(alerts);
   drawHealth();
@@ -110,7 +112,7 @@ addEventListener("keydown", (event) => {
   if (run) event.preventDefault();
   run?.();
 });
-for (const type of ["pointerdown", "keydown", "wheel"]) addEventListener(type, () => (touched_ms = performance.now()), true);
+for (const type of ["pointerdown", "click", "keydown", "wheel"]) addEventListener(type, () => (touched_ms = performance.now()), true);
 addEventListener("played", drawScene);
 addEventListener("chosen", () => {
   drawAlerts(alerts);

@@ -4,6 +4,7 @@ import { ask, request } from "./api.js";
 import { act } from "./deeds.js";
 import { $, $$, make, setText, show, toast } from "./dom.js";
 import { icon, setIcon } from "./icons.js";
+import { live } from "./live.js";
 import * as words from "./words.js";
 
 const FRAME_S = 0.1;
@@ -80,7 +81,9 @@ function drawStory() {
   setText($("#incident h2"), words.joined(fault ? "Fault" : `Incident ${incident.tag}`, words.day(events[0].time_s)));
   const untracked = !fault && !Object.keys(incident.tracks).length && "The record has no track of this time.";
   setText($("#incident > .quiet"), words.joined(alert_ids[0], ...caveats, untracked));
-  for (const button of $$("#incident [data-verb]")) show(button, !fault || button.dataset.verb === "note");
+  const marked = !["unmark", undefined].includes(words.lastMark(incident.actions)?.verb);
+  const verbs = fault ? ["note"] : marked ? ["note", "unmark"] : ["note", "friendly", "false_alarm"];
+  for (const button of $$("#incident [data-verb]")) show(button, verbs.includes(button.dataset.verb));
   $("#story").replaceChildren(
     ...events.map(({ time_s, tone, symbol, title, text }) => {
       const said = make("span", {}, make("b", {}, title), make("small", { dir: "auto" }, text));
@@ -112,6 +115,7 @@ export async function openIncident(alert_id) {
     const opened = await ask(`incidents/${encodeURIComponent(alert_id)}`);
     if ($("#history").hidden) return;
     setIncident(opened);
+    if (!again) $("#history").scrollTop = 0;
     slider.max = (incident.until_s - incident.from_s).toFixed(1);
     const began_s = drawStory() - incident.from_s;
     seek(again ? Number(slider.value) : began_s + 1);
@@ -132,7 +136,13 @@ $("#speed").onclick = () => {
   speed = SPEEDS[(SPEEDS.indexOf(speed) + 1) % SPEEDS.length];
   setPlaying(Boolean(timer));
 };
-for (const button of $$("#incident [data-verb]")) button.onclick = () => act({ alert_id: incident.alert_ids[0], tag: incident.tag }, button.dataset.verb);
+for (const button of $$("#incident [data-verb]")) {
+  button.onclick = () => {
+    // A mark closes an alert that is still open, and the person must be told that.
+    const [alert_id] = incident.alert_ids;
+    act(live.alerts.get(alert_id) ?? { alert_id, tag: incident.tag }, button.dataset.verb);
+  };
+}
 addEventListener("acted", () => incident && openIncident(incident.alert_ids[0]));
 
 $("#evidence").onclick = async ({ currentTarget: button }) => {

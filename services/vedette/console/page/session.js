@@ -1,7 +1,7 @@
 // Who is at this page: a login, or else the name that they give.
 
 import { ask } from "./api.js";
-import { $, kept, make } from "./dom.js";
+import { $, kept, make, toast } from "./dom.js";
 import { icon } from "./icons.js";
 
 export const session = { login: false, name: null, role: "viewer" };
@@ -39,7 +39,7 @@ $("#login form").onsubmit = async (event) => {
 };
 
 $("#user").onclick = async () => {
-  if (session.login) return ask("session", { method: "DELETE" }).then(() => location.reload(), () => {});
+  if (session.login) return ask("session", { method: "DELETE" }).then(() => location.reload(), (refusal) => toast(`You are still logged in. ${refusal.message}.`));
   $("#duty input").value = kept.get("by") ?? "";
   $("#duty").returnValue = "";
   $("#duty").showModal();

@@ -107,10 +107,8 @@ function placeOf(pen, { track, alert, rank }, crowded) {
   return { at: [width / 2 + (x - width / 2) / over, height / 2 + (y - height / 2) / over], off: true };
 }
 
-function drawPilots(pen, pilots, marks) {
-  for (const { identity, position_m } of pilots) {
-    const mark = marks.find(({ track }) => track.identity === identity);
-    if (mark) pen.stroke(pen.line([position_m, mark.track.position_m]), mark.tone, 1.2, 0.7, [2, 4]);
+function drawPilots(pen, pilots) {
+  for (const { identity, position_m, mark } of pilots) {
     pen.symbol("pilot", mark?.tone ?? "neutral", pen.view.at(position_m), 17);
     pen.label(["Pilot, as broadcast", identity], pen.view.at(position_m), mark?.tone ?? "neutral");
   }
@@ -135,8 +133,10 @@ export function drawSky(pen, scene) {
   for (const { position_m } of scene.site.nodes.slice(0, MAX_LABELS)) if (position_m) pen.reserve(pen.view.at(position_m), 40);
   drawMotion(pen, marks, scene.trails);
   drawBearings(pen, scene, marks);
+  const pilots = scene.picture.pilots.map((pilot) => ({ ...pilot, mark: marks.find(({ track }) => track.identity === pilot.identity) }));
+  for (const { position_m, mark } of pilots) if (mark) pen.stroke(pen.line([position_m, mark.track.position_m]), mark.tone, 1.2, 0.7, [2, 4]);
   for (const { symbol, at, gone, rank, alert, track } of [...marks].reverse()) {
-    const size = rank < 0 ? 28 : marks.length > CROWD ? 15 : alert ? 23 : 21;
+    const size = rank < 0 ? 28 : marks.length > CROWD && !(alert && words.isGrave(alert)) ? 15 : alert ? 23 : 21;
     pen.ink.globalAlpha = gone || track.explained?.kind === "grouped" ? 0.45 : 1;
     pen.symbol(symbol, symbol in TONES ? symbol : "neutral", at, size);
   }
@@ -146,7 +146,7 @@ export function drawSky(pen, scene) {
     const visible = at[0] > 0 && at[1] > 0 && at[0] < pen.view.width && at[1] < pen.view.height;
     if (visible && track.explained?.kind !== "grouped") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0 || (alert && marks.length <= FEW));
   }
-  drawPilots(pen, scene.picture.pilots, marks);
+  drawPilots(pen, pilots);
   drawFinds(pen, scene.risk?.finds ?? []);
   return marks;
 }

@@ -2,7 +2,7 @@
 
 import { $, make } from "./dom.js";
 import { icon } from "./icons.js";
-import { clock, needsAnswer, toneOf } from "./words.js";
+import { clock, isGrave, needsAnswer, toneOf } from "./words.js";
 
 const MUTE_MS = 600_000;
 /** Pitches in hertz, a note's length, and how often it repeats. */
@@ -42,10 +42,10 @@ export function sound(alerts, lost) {
   told.clear();
   for (const key of keys.keys()) told.add(key);
   const standing = lost ? "lost" : ["response", "warning"].find((level) => asking.some((alert) => alert.level === level));
+  if (!lost && mutedUntil_ms && news.some(isGrave)) [mutedUntil_ms, last.at_ms] = [0, -Infinity];
   const since_ms = Date.now() - last.at_ms;
   if (standing && (standing !== last.name || since_ms >= CALLS[standing].every_ms)) play(standing);
   else if (!standing && news.length && since_ms > 1000) play(toneOf(news[0]));
-  if (!lost && news.some((alert) => alert.level !== "advisory")) mutedUntil_ms = 0;
   drawButton();
   return news;
 }

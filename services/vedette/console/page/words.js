@@ -39,6 +39,8 @@ export const isOpen = (alert) => alert.level in RANK;
 export const isGrave = (alert) => RANK[alert.level] > 0;
 export const needsAnswer = (alert) => alert.status === "open" && isOpen(alert);
 
+export const lastMark = (actions) => actions.findLast(({ verb }) => ["hostile", "friendly", "false_alarm", "unmark"].includes(verb));
+
 export function toneOf(alert) {
   if (alert.fault) return "fault";
   return isOpen(alert) ? alert.level : alert.verdict === "friendly" ? "friend" : "track";
@@ -54,6 +56,7 @@ export function byUrgency(one, other) {
     -(RANK[alert.level] ?? 0),
     alert.fault,
     -alert.priority,
+    Boolean(alert.unseen),
     !alert.inside,
     Math.round((alert.entry_at_s ?? 1e12) / 3),
     alert.opened_s,
