@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -45,6 +46,8 @@ click.version_option(package_name="vedette")(vedette)
 
 
 def main() -> None:
+    # Our matrices are small, so more threads would only spin, and on a busy node for very long.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         vedette()
     except InputError as error:
