@@ -85,6 +85,18 @@ def test_bad_rows_are_counted_with_their_lines_and_change_nothing(riskmap, tmp_p
     assert (counts["read"], counts["rejected"]) == (8, 5)
 
 
+def test_a_row_off_the_grid_does_not_set_the_time(riskmap):
+    assert riskmap(CLEAN + "9000,uav1,500,0,1\n") == riskmap(CLEAN, "--at", "100")
+
+
+def test_a_scout_that_cannot_see_watches_nothing_and_finds_nothing(riskmap, tmp_path):
+    cell = riskmap(HEADER.replace("\n", ",p_detect\n") + "0,uav1,10,10,0,0\n")[25, 25]
+
+    assert float(cell["risk"]) == pytest.approx(bayes(0.2, 1 / 0.99))
+    assert (cell["watched"], cell["age_s"]) == ("0", "")
+    assert (tmp_path / "out/risk.svg").read_text().count("#c4006a") == 1  # in the key
+
+
 def test_footprints_rates_classes_and_dates(riskmap):
     table = "time,scout_id,east_m,north_m,found,radius_m,p_detect,class,confidence\n"
     rows = ["van,-75,25,0,,,,", "van,75,25,1,,0.4,,", "van,75,75,1,,,bird,0.75", "van,25,75,0,0,,,"]

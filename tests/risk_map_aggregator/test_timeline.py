@@ -7,7 +7,9 @@ from vedette.bench.risk_rig import START_NS, direct, make_reports, make_site
 from vedette.bench.risk_scale import worst_error
 from vedette.messages.base import SECOND_NS
 from vedette.messages.risk import EVIDENCE, QUIET
+from vedette.risk_map_aggregator import field
 from vedette.risk_map_aggregator import timeline as module
+from vedette.risk_map_aggregator.belief import Belief
 from vedette.risk_map_aggregator.reports import Judge
 from vedette.risk_map_aggregator.store import Store
 from vedette.risk_map_aggregator.timeline import Timeline
@@ -161,3 +163,31 @@ def test_too_many_rows_settle_early_and_still_count(monkeypatch):
 
     assert timeline.ledger.count <= 150 and timeline.minutes_settled_early
     assert timeline.risk() == pytest.approx(direct(site, reports, at_s(300)), abs=1e-12)
+
+
+@pytest.mark.parametrize("half_life_s", [300, 1e6])
+def test_hours_under_sensors_are_mostly_passed_over_and_give_the_same(half_life_s, monkeypatch):
+    grid = GRID | {"cell_m": 20, "late_s": 3600, "half_life_s": half_life_s}
+    sensors = [CAMERA, CAMERA | {"id": "dies", "position_m": [400, 300, 2], "max_range_m": 100}]
+    site = make_site(grid, [{"id": "uav", "footprint_m": 30}], sensors)
+    looks, look_once = [], Belief.look_once
+
+    def counted(belief, cells, *rest):
+        looks[-1] += len(cells)
+        look_once(belief, cells, *rest)
+
+    def worked_out():
+        timeline = Timeline(site, START_NS)
+        timeline.add(evidence(timeline, site, scattered(200, 6900)))
+        timeline.add(quiet(np.arange(0, 7000, 5)))
+        timeline.add(quiet(np.arange(0, 6300, 5), "dies"))
+        looks.append(0)
+        finish(timeline.advance(at_s(7000)))
+        return timeline.risk()
+
+    monkeypatch.setattr(Belief, "look_once", counted)
+    quickly = worked_out()
+    monkeypatch.setattr(field, "_FIRST_TRY", 10**6)
+
+    assert quickly == pytest.approx(worked_out(), rel=1e-12, abs=1e-15)
+    assert looks[0] < looks[1] / 3

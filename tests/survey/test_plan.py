@@ -141,6 +141,17 @@ def test_a_loss_is_the_site_without_that_node():
     assert loss.rating.score < course.rate(whole).score
 
 
+def test_losing_one_of_two_nodes_on_a_mast_leaves_the_other():
+    site, course, whole = rated(given(SQUARE | {"spare": (1, 120)}))
+    without = next(loss for loss in siting.losses(site, course, whole) if loss.node_id == "spare")
+
+    assert without.rating.score == pytest.approx(course.rate(rated(given())[2]).score, abs=0.01)
+
+
+def test_a_site_that_tracks_nothing_is_told_why(tmp_path):
+    assert "bearings from two masts" in run(tmp_path, given({"only": (0, 0)})).stderr
+
+
 def test_losing_a_relay_splits_the_mesh_and_loses_the_crossing():
     layout = given({"a": (0, 100), "b": (100, 0)})
     layout["nodes"].append({"id": "relay", "neighbours": ["a", "b"]})

@@ -46,6 +46,16 @@ class Belief(NamedTuple):
     def put(self, cells: Ints | slice, part: "Belief") -> None:
         self.odds[cells], self.at_ns[cells] = part.odds, part.at_ns
 
+    def extremes(self, time_ns: int) -> tuple["Belief", "Belief"]:
+        """The least and the most that these cells could hold at that time."""
+        low, high = (
+            self._replace(
+                odds=np.full_like(self.odds, odds), at_ns=np.full_like(self.at_ns, time_ns)
+            )
+            for odds in (0, _MAX_ODDS)
+        )
+        return low, high
+
     def risk(self, now_ns: int) -> Array:
         kept = np.exp2(self._halvings(now_ns - self.at_ns))
         risk = self.odds / (1 + self.odds)

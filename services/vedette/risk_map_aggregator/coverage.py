@@ -24,7 +24,7 @@ Outlook: TypeAlias = tuple[int, int, int, int]  # a quiet row's source, wind, da
 
 
 def outlooks(quiet: Records) -> list[Outlook]:
-    columns = (quiet[name].tolist() for name in ("source", "wind_mps", "darkness", "backlit"))
+    columns = (quiet[name].tolist() for name in ("source", "wind_mps", "darkness", "blinded"))
     return list(zip(*columns, strict=True))
 
 

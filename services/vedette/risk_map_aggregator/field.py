@@ -19,6 +19,11 @@ from vedette.site.model import Site
 
 PATCH_CELLS = 16_384  # they stay in the processor's cache, and a pass over them is brief
 SENSED_NS = 12 * SECOND_NS  # for which a sensor's word keeps a block watched: one may be lost
+_FIRST_TRY = 3  # batches
+_ALIKE = 1e-13  # of the odds. No later step widens such a share
+_STEP_CELLS = 6 * PATCH_CELLS  # sensors' looks between pauses
+_LOOK_COST = 8  # a scout's look at a cell takes as long as this many of those,
+_CALL_COST = PATCH_CELLS // 2  # and any number of them this much more
 
 
 class Field:
@@ -63,8 +68,9 @@ class Field:
             quiet, placed = _of_kind(rows, QUIET), rows.compress(rows["kind"] != QUIET)
             for outlook, time_ns in zip(outlooks(quiet), quiet["time_ns"].tolist(), strict=True):
                 newest_ns[outlook] = max(time_ns, newest_ns.get(outlook, time_ns))
+            seeing = (placed["kind"] == SIGHTING) & (placed["blinded"] == 0)
             for index, cells in grid.footprints(placed):
-                time_ns, scouted = placed["time_ns"][index], placed["kind"][index] == SIGHTING
+                time_ns, scouted = placed["time_ns"][index], seeing[index]
                 np.maximum.at(self.scouted_ns, cells[scouted], time_ns[scouted])
                 tracked = placed["kind"][index] == TRACKED
                 np.maximum.at(self.sensed_ns, grid.blocks_of(cells[tracked]), time_ns[tracked])
@@ -92,19 +98,39 @@ class Field:
         """Makes these cells of `after` what they are in `before` once the evidence has come.
 
         The batches, and the rows in each, are in order of time.
+
+        A cell under a quiet sensor forgets its past within minutes. So the last few batches are
+        tried first, from no risk and from certainty. Every step keeps risks in order, so where the
+        two end alike, any start would, and the hours before need no work.
         """
-        for start in range(0, len(cells), PATCH_CELLS):
-            patch = _Patch(self.grid, self._coverage, before, cells[start : start + PATCH_CELLS])
-            for rows in batches:
-                yield from patch.take(rows)
-            after.put(patch.cells, patch.belief)
+        count = _FIRST_TRY
+        sensed = len(batches) >= 4 * count and any(QUIET in rows["kind"] for rows in batches)
+        while sensed and len(cells) and len(batches) >= 4 * count:
+            last, unknown = batches[-count:], []
+            since_ns = last[0]["time_ns"][0]
+            for some in _patches(cells):
+                low, high = before.part(some).extremes(since_ns)
+                for belief in (low, high):
+                    yield from self._take(some, belief, last)
+                alike = high.odds <= low.odds * (1 + _ALIKE)
+                after.put(some[alike], high.part(np.flatnonzero(alike)))
+                unknown.append(some[~alike])
+            cells, count = np.concatenate(unknown), 3 * count
+        for some in _patches(cells):
+            yield from self._take(some, belief := before.part(some), batches)
+            after.put(some, belief)
+
+    def _take(self, cells: Ints, belief: Belief, batches: Sequence[Records]) -> Work[None]:
+        patch = _Patch(self.grid, self._coverage, belief, cells)
+        for rows in batches:
+            yield from patch.take(rows)
 
 
 class _Patch:
     """Cells are independent, so any few of them can be taken through the evidence alone."""
 
     def __init__(self, grid: Grid, coverage: Coverage, belief: Belief, cells: Ints) -> None:
-        self.cells, self.belief = cells, belief.part(cells)
+        self.cells, self.belief, self._spent = cells, belief, 0
         self._grid, self._coverage, self._blocks = grid, coverage, grid.blocks_of(cells)
         # A summed-area table of its blocks, by which far sightings are passed over quickly.
         own = np.zeros(grid.blocks, np.int32)
@@ -127,9 +153,17 @@ class _Patch:
             if len(self._watched):
                 yield from self._look(placed[done:end])
                 self.belief.look_once(self._watched, time_ns, self._ratio)
+                yield from self._spend(len(self._watched))
                 done = end
         yield from self._look(placed[done:])
-        yield
+        yield from self._spend(_CALL_COST + len(rows) * _LOOK_COST // 2)
+
+    def _spend(self, cost: int) -> Work[None]:
+        """A pause after each small step would take far longer than the work."""
+        self._spent += cost
+        if self._spent >= _STEP_CELLS:
+            self._spent = 0
+            yield
 
     def _near(self, rows: Records) -> Records:
         sums = self._sums
@@ -144,7 +178,11 @@ class _Patch:
             ours = self.cells.take(places, mode="clip") == cells
             index = index[ours]
             self.belief.look(places[ours], rows["time_ns"][index], rows["ratio"][index])
-            yield
+            yield from self._spend(_CALL_COST + _LOOK_COST * len(cells))
+
+
+def _patches(cells: Ints) -> list[Ints]:
+    return [cells[start : start + PATCH_CELLS] for start in range(0, len(cells), PATCH_CELLS)]
 
 
 def _of_kind(rows: Records, kind: int) -> Records:

@@ -38,7 +38,7 @@ class Judge:
         rows["ratio"] = weight * d / np.maximum(f, 1e-300) + (1 - weight) * (1 - d) / (1 - f)
         usual_m = np.where(found, 0, self._own["footprint_m"][scout])
         rows["radius_m"] = np.where(np.isnan(reports["radius_m"]), usual_m, reports["radius_m"])
-        rows["source"] = self._codes[scout]
+        rows["source"], rows["blinded"] = self._codes[scout], d <= f
         return rows
 
     def faults(self, rows: Records, from_ns: int, until_ns: int) -> Masks:

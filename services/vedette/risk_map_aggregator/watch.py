@@ -77,7 +77,7 @@ class Watch:
         quiet["wind_mps"] = min(math.ceil(self._level("wind_mps")), 200)
         halvings = math.log2(REFERENCE.light_lux / max(self._level("light_lux"), 1e-6))
         quiet["darkness"] = max(math.ceil(halvings), 0)
-        quiet["backlit"] = [self._own is not None and i in self._own.backlit for i in ids]
+        quiet["blinded"] = [self._own is not None and i in self._own.backlit for i in ids]
         rows = joined([tracked, quiet])
         rows["time_ns"] = time_ns
         self._begin()

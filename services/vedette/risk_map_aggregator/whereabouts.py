@@ -24,7 +24,8 @@ class Whereabouts:
         for newest in rows.take(np.unique(rows["source"], return_index=True)[1])[_FIELDS].tolist():
             if (code := newest[-1]) in self._ids:
                 self._newest[code] = max(newest, self._newest.get(code, newest))
-        if finds := rows.compress(rows["ratio"] > 1)[_FIELDS][:MAX_FINDS].tolist():
+        found = (rows["ratio"] > 1) & (rows["blinded"] == 0)
+        if finds := rows.compress(found)[_FIELDS][:MAX_FINDS].tolist():
             self._finds = sorted({*self._finds, *finds})[-MAX_FINDS:]
 
     def places_m(self) -> dict[str, tuple[float, float]]:

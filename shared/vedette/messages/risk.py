@@ -23,9 +23,9 @@ EVIDENCE = np.dtype(
         ("radius_m", "<f4"),  # of a sighting's footprint
         ("source", "<u4"),  # the CRC-32 of the scout's or sensor's id; 0 for a track
         ("kind", "<u2"),  # 0 a scout's sighting, 1 a quiet and healthy sensor, 2 a track
-        ("wind_mps", "<u2"),  # this and the rest: at a quiet sensor
+        ("wind_mps", "<u2"),  # this and the next: at a quiet sensor
         ("darkness", "<u2"),  # how many times the light has halved from full daylight
-        ("backlit", "<u2"),
+        ("blinded", "<u2"),  # a camera by the sun; or a scout, if a target makes a find no likelier
     ]
 )
 

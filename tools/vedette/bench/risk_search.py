@@ -35,6 +35,7 @@ ROUTES = ("suggested", "random", "lawn-mower")
 class Search(NamedTuple):
     found_s: Array  # of each target
     rmse: list[float]  # at 0 s, and after each leg up to RMSE_S
+    paper_rmse: list[float]  # of the same looks, by the paper's own update
 
 
 def _site(**risk_map: Any) -> Site:
@@ -113,24 +114,39 @@ class _Team:
         return [np.array(patrol.waypoints_m) for patrol in patrols]
 
 
+def _paper_update(risk: Array, site: Site, reports: Records, cells: Ints) -> None:
+    """Its equation 7. Its decay diverges, so there is none, which suits these still targets."""
+    for index in np.argsort(reports["time_ns"], kind="stable").tolist():
+        scout, cell = site.scouts[reports["scout"][index]], cells[index]
+        missed = risk[cell] * (1 - scout.p_correct) / (1 - scout.p_detect)
+        risk[cell] = 1 if reports["found"][index] else missed
+
+
 def run_search(routes: str, seed: int, *, prior: bool, rmse_s: int = 0) -> Search:
     """With a prior, three circles are forty times as likely to hold a target as the rest."""
     rng = np.random.default_rng(seed)
     circles = [{"centre_m": c, "radius_m": 35, "prior": 0.08} for c in rng.random((3, 2)) * SIZE_M]
-    team = _Team(_site(prior=0.002, areas=circles) if prior else _site(), routes, rng)
+    site = _site(prior=0.002, areas=circles) if prior else _site()
+    team = _Team(site, routes, rng)
     odds, world = team.grid.prior, np.random.default_rng([seed, 1])
     targets = world.choice(len(odds), TARGETS, replace=False, p=odds / odds.sum())
     truth, found_s = np.isin(np.arange(len(odds)), targets), np.full(len(odds), float(LONGEST_S))
-    rmse = [float(np.sqrt(np.mean((odds - truth) ** 2)))]
+
+    def error(risk: Array) -> float:
+        return float(np.sqrt(np.mean((risk - truth) ** 2)))
+
+    rmse, paper_rmse, paper_risk = [error(odds)], [error(odds)], odds.copy()
     while team.time_s < min(max(found_s[targets].max(), rmse_s), LONGEST_S):
         reports, cells = team.fly(lambda _, cells: truth[cells])
         hit = reports["found"] > 0
         np.minimum.at(found_s, cells[hit], (reports["time_ns"][hit] - START_NS) / SECOND_NS)
         if team.time_s <= rmse_s:
-            rmse.append(float(np.sqrt(np.mean((team.read(reports) - truth) ** 2))))
+            rmse.append(error(team.read(reports)))
+            _paper_update(paper_risk, site, reports, cells)
+            paper_rmse.append(error(paper_risk))
         elif routes == "suggested":
             team.read(reports)
-    return Search(found_s[targets], rmse)
+    return Search(found_s[targets], rmse, paper_rmse)
 
 
 def search(options: Options) -> Iterator[Measure]:
@@ -154,7 +170,8 @@ def search(options: Options) -> Iterator[Measure]:
         ratio = mean_s["suggested"] / mean_s["lawn-mower"]
         yield Measure("  suggested over lawn-mower", ratio, "x", 1 if prior else None)
     curves = {r: np.mean([run.rmse for run in runs[r, False][::4]], axis=0) for r in ROUTES}
-    for routes, curve in curves.items():
+    by_paper = np.mean([run.paper_rmse for run in runs["random", False][::4]], axis=0)
+    for routes, curve in (curves | {"random, by the paper's update": by_paper}).items():
         yield Measure(f"RMSE at 150 s, {routes} (the paper: 0.18)", curve[150 // LEG_S], "")
         settled = curve[300 // LEG_S :].mean()
         yield Measure(f"RMSE from 300 to 600 s, {routes} (the paper: 0.15)", settled, "")

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from vedette.arrays import Array, Records
 from vedette.errors import InputError
-from vedette.messages.risk import RiskView
+from vedette.messages.risk import QUIET, RiskView
 from vedette.risk_map_aggregator.field import PATCH_CELLS, Field
 from vedette.risk_map_aggregator.grid import Grid
+from vedette.risk_map_aggregator.ledger import PAGE_NS
 from vedette.risk_map_aggregator.local import Settled
 from vedette.risk_map_aggregator.patrols import suggest
 from vedette.risk_map_aggregator.reports import Judge
@@ -60,8 +61,9 @@ def from_table(site: Site, path: Path, at_ns: int | None, history: Path | None =
     start = read_history(history, cells) if history else None
     if at_ns is None:
         known_ns = start.until_ns - 1 if start else NO_TIME
-        if (at_ns := int(rows["time_ns"].max(initial=known_ns))) == NO_TIME:
-            raise InputError(f"{path}: it has no sightings, so give a time with --at")
+        on_grid = cells.grid.holds(rows["east_m"], rows["north_m"])
+        if (at_ns := int(rows["time_ns"].max(initial=known_ns, where=on_grid))) == NO_TIME:
+            raise InputError(f"{path}: it has no sightings on the grid, so give a time with --at")
     if start is not None and at_ns < start.until_ns - 1:
         raise InputError(f"{history}: its map is of {seconds_cell(start.until_ns - 1)}, after --at")
     for cause, wrong in judge.faults(rows, start.until_ns if start else NO_TIME, at_ns).items():
@@ -97,17 +99,25 @@ def _in_order(rows: Records, chosen: NDArray[np.bool_]) -> Records:
     return rows.take(order[~repeats])
 
 
+def _spans(rows: Records) -> list[list[Records]]:
+    """Batches to replay together. No moment is cut, since its rows count as one look."""
+    time_ns = rows["time_ns"]
+    if QUIET in rows["kind"]:  # all at once and by the minute, so that most can be passed over
+        return [np.split(rows, np.flatnonzero(np.diff(time_ns // PAGE_NS)) + 1)]
+    cuts = np.searchsorted(time_ns, time_ns[_BATCH_ROWS::_BATCH_ROWS])
+    return [[batch] for batch in np.split(rows, np.unique(cuts))]
+
+
 def _work_out(
     site: Site, cells: Field, start: Settled | None, rows: Records, at_ns: int, tally: Tally
 ) -> Moment:
     belief, scouts = cells.blank(), Whereabouts(site.scouts)
     if start is not None:
         cells.restore(start, belief)
-    # A moment's rows stay together: of the sensors that were quiet then, only the best counts.
-    cuts = np.searchsorted(rows["time_ns"], rows["time_ns"][_BATCH_ROWS::_BATCH_ROWS])
-    for batch in np.split(rows, np.unique(cuts)):
-        finish(cells.replay(belief, belief, finish(cells.touch([batch])), [batch]))
-        scouts.note(batch)
+    for batches in _spans(rows):
+        finish(cells.replay(belief, belief, finish(cells.touch(batches)), batches))
+        for batch in batches:
+            scouts.note(batch)
     risk = cells.risk(belief, at_ns)
     view = finish(make_view(cells, risk.__getitem__, at_ns))
     patrols = finish(suggest(view, cells.grid.settings, site.scouts, scouts.places_m()))

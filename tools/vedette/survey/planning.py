@@ -108,6 +108,11 @@ def plan(
     near_bounds = course.area.union(places).buffer(course.margin_m / 10).bounds
     near = _map(site, intruder, ground.grid_over(near_bounds, cell_m))
     whole = course.sums(site.sensors)
+    if not (rating := course.rate(whole)).tracked:
+        notes.append(
+            "Nothing is tracked. A track needs a sensor that gives a range or a position, "
+            "or bearings from two masts, within reach of a drone at this height."
+        )
     progress("Trying other conditions")
     otherwise = {}
     for name, other in _others(site, intruder):
@@ -124,12 +129,12 @@ def plan(
         intruder,
         zones,
         course,
-        course.rate(whole),
+        rating,
         near,
         _wide_map(site, intruder, near),
         otherwise,
         sorted(losses, key=lambda loss: loss.rating.score),
-        siting.best_addition(site, zones, model, rough, course, whole),
+        siting.best_addition(site, zones, model, rough, course),
         notes,
     )
 

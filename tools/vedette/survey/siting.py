@@ -40,11 +40,15 @@ def losses(site: Site, course: Course, whole: Array) -> Iterator[Loss]:
     """If the mesh splits, bearings cross only within a part, and the best part speaks for it."""
     ids = [node.id for node in site.nodes]
     linked = np.array([np.isin(ids, site.neighbours[node_id]) for node_id in ids])
+    masts = watch.masts_of(site.sensors)
     for index, node in enumerate(site.nodes):
         rest = np.delete(np.arange(len(ids)), index)
         count, part = connected_components(linked[np.ix_(rest, rest)]) if len(rest) else (0, [])
         if count <= 1:
-            sums = whole - course.sums(node.sensors)
+            # Sums add from mast to mast, so one that it shares is worked out again without it.
+            own = set(map(id, node.sensors))
+            shared = [s for mast in masts if own & set(map(id, mast)) for s in mast]
+            sums = whole - course.sums(shared) + course.sums(s for s in shared if id(s) not in own)
         else:
             groups = (rest[part == number] for number in range(count))
             each = [course.sums(s for at in g for s in site.nodes[at].sensors) for g in groups]
@@ -63,7 +67,7 @@ def usual_node(site: Site, counts: Callable[[Sensor], bool]) -> Node:
 
 
 def best_addition(
-    site: Site, zones: Sequence[Zone], like: Node, rough: Course, course: Course, whole: Array
+    site: Site, zones: Sequence[Zone], like: Node, rough: Course, course: Course
 ) -> Addition:
     """Tries an even spread of places, each turned several ways, then closes in on the best."""
     known = [shapely.Point(sensor.enu_m[:2]) for sensor in site.sensors]
@@ -92,7 +96,7 @@ def best_addition(
             if allowed and (found := gain(trial[:2], trial[2])) > most:
                 best, most = trial, found
     sensors = _moved(like, best[:2].round(), best[2])
-    rating = course.rate(whole + course.sums(sensors))
+    rating = course.rate(course.sums([*site.sensors, *sensors]))
     return Addition(like.id, sensors, rating, tried_m, gains.max(axis=1), bounds)
 
 

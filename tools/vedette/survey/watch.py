@@ -1,6 +1,6 @@
 """What sensors can be expected to make of a drone at each of many places.
 
-Everything that a sensor adds is a sum, so a site with a node more or less costs one addition.
+Everything that a mast adds is a sum, so a site with a node more or less costs one addition.
 Position error is the steady state of a constant-velocity Kalman filter, along each principal axis
 of the information. The constants stand for the real tracker, and were fitted to its replays of
 simulated flights; `vedette bench plan` checks them on other layouts.
@@ -84,10 +84,9 @@ def _format(sensor: Sensor) -> str:
     return sensor.feed.format if sensor.feed else ""
 
 
-def sums_of(site: Site, sensors: Iterable[Sensor], places_m: Array, under: Conditions) -> Array:
-    """One row of SUMS for each place, as plain numbers that add."""
+def masts_of(sensors: Iterable[Sensor]) -> list[list[Sensor]]:
     masts: list[list[Sensor]] = []
-    for sensor in filter(under.counts, sensors):
+    for sensor in sensors:
         near = (
             m for m in masts if np.linalg.norm(np.subtract(m[0].enu_m, sensor.enu_m)) < ONE_MAST_M
         )
@@ -95,12 +94,17 @@ def sums_of(site: Site, sensors: Iterable[Sensor], places_m: Array, under: Condi
             mast.append(sensor)
         else:
             masts.append([sensor])
+    return masts
+
+
+def sums_of(site: Site, sensors: Iterable[Sensor], places_m: Array, under: Conditions) -> Array:
+    """One row of SUMS for each place, as plain numbers that add."""
     total = np.zeros((len(places_m), _WIDTH))
     sums, prisms = (
         _named(total),
         [sight.Prism(np.array(o.polygon_m), o.top_m) for o in site.obstacles],
     )
-    for mast in masts:
+    for mast in masts_of(filter(under.counts, sensors)):
         no_ray = np.ones(len(places_m))
         for sensor in mast:
             no_ray *= 1 - _add_sensor(sums, sensor, places_m, prisms, under)
