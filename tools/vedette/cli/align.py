@@ -39,9 +39,9 @@ def command(
     from vedette.site.load import load_site
     from vedette.survey import align_report
     from vedette.survey.aligning import align
+    from vedette.survey.exported import read_raw
     from vedette.survey.flight_log import read_flight_log
     from vedette.survey.site_text import rewritten
-    from vedette.tables.observations import read_observations
 
     site = load_site(site_path)
     if not site.sensors:
@@ -56,7 +56,7 @@ def command(
                 raise InputError(f"{path}: the output would overwrite it; choose another name")
             path.parent.mkdir(parents=True, exist_ok=True)
     with Console(stderr=True).status("Reading") as status:
-        recording = read_observations(table_path, site)
+        recording = read_raw(table_path, site)
         log = read_flight_log(flight_path, site) if flight_path else None
         for line in (*recording.tally.describe(), *(log.remarks if log else ())):
             click.echo(line, err=True)
