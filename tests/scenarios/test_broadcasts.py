@@ -216,6 +216,15 @@ def test_a_flood_of_serials_is_one_notice_and_the_real_drone_still_warns(lasts_s
     assert max(len(picture.tracks) for picture in pictures) <= 194
 
 
+def test_a_slow_flood_is_grouped_too_and_a_drone_after_it_has_its_own_alert():
+    places_m = np.random.default_rng(0).uniform((-600, -600, 20), (600, 600, 110), (30, 3))
+    flood = [fix(f"FAKE-{k}", 2 + k, *place_m) for k, place_m in enumerate(places_m)]
+    run, _, _ = fly(*flood, broadcast("LATER", line((40, 0, 50), (0, 0, 0)), (55, 58)))
+
+    *early, group, later = (rows[0].reason for rows in alerts(run).values())
+    assert len(early) <= 16 and "Uncorroborated broadcasts" in group and "LATER" in later
+
+
 def test_a_listed_serial_in_two_places_stops_being_a_friend():
     hover = line((20, 30, 60), (0, 0, 0))
     run, _, _ = fly(
@@ -278,3 +287,12 @@ def test_far_aircraft_leave_room_for_a_near_one_and_for_drones():
     assert len(names(run)) == 34 and {"NEAR", "DRONE"} <= named(pictures[-1]).keys()
     [[raised, *_]] = alerts(run).values()
     assert "DRONE" in raised.reason
+
+
+@pytest.mark.parametrize("gap_s", [3, 7, 30])
+def test_an_aircraft_that_is_seldom_heard_is_no_drone(gap_s):
+    fixes = [fix("4CAAAE", at_s, 3000, 70 * at_s, 500) for at_s in range(1, 25, gap_s)]
+    for row, _ in fixes:
+        row["class_index"], row["confidence"] = CLASSES.index("aircraft"), 0.95
+    run, pictures, _ = fly(*fixes, until_s=35)
+    assert any(picture.claims for picture in pictures) and not alerts(run)

@@ -20,6 +20,8 @@ from vedette.threat_assessor.friends import Standing
 POSITION_WAIT_NS = 2 * SECOND_NS  # an identity and its position come in separate frames
 GATHER_NS = 1_200_000_000  # by then the first members have been judged
 EBB_NS = 5 * SECOND_NS
+LULL_NS = 15 * SECOND_NS  # a flood lasts while new members come this often
+RECENT_NS = FLOOD * LULL_NS  # for so long, one that has gone still counts towards a slow flood
 
 
 @dataclass
@@ -27,7 +29,9 @@ class Flood:
     subject: str
     since_ns: int
     high_ns: int  # when it was last over half its threshold
+    grown_ns: int
     count: int = 0
+    joined: int = 0
     zone: Zone | None = None
     sensor_ids: set[str] = field(default_factory=set)
     told: bool = False
@@ -40,6 +44,9 @@ class Hearsay:
         self._near: dict[str, str] = {}  # each sensor's subject, while it hears a drone
         self._flood: Flood | None = None
         self._unsensed = 0
+        # When each identity was last a track that no sensor had seen, and that track's id.
+        self._recent: dict[str, tuple[int, int]] = {}
+        self._ended_s = -(2**62)  # when the last flood did
         self._due_ns = -(2**62)
         self.members: dict[int, None] = {}  # track ids, as an ordered set
         self.grown = False
@@ -60,10 +67,14 @@ class Hearsay:
         rows = [r for r in unsensed.nonzero()[0].tolist() if r in standings]
         rows = [row for row in rows if not standings[row].listed]
         self._unsensed = len(rows)
-        if self._flood is None and rows and self._count() > FLOOD:
-            # Named for the second in which its oldest track began, which nodes agree on.
-            quiet = [ids[row] for row in rows if cases["level"][row] == QUIET] or [ids[rows[-1]]]
-            self._flood = Flood(f"B{min(quiet) >> 21}", picture.time_ns, picture.time_ns)
+        time_ns = picture.time_ns
+        if self._flood is None and (rows or self._recent):
+            live = {standings[row].identity: (time_ns, ids[row]) for row in rows}
+            count = self._count() + self._gone(time_ns, live, standings)
+            if rows and count > FLOOD:
+                self._flood = Flood(self._name(), time_ns, time_ns, time_ns)
+                quiet = int((cases["level"][rows] == QUIET).sum())  # these join below
+                self._flood.joined, self._recent = count - quiet, {}
         before, self.members = self.members, {}
         if self._flood:
             levels = cases["level"].tolist()
@@ -71,7 +82,10 @@ class Hearsay:
             self._flood.sensor_ids |= {
                 c.sensor_id for c in picture.claims if c.track_id in self.members
             }
-        self.grown = not self.members.keys() <= before.keys()
+        joined = len(self.members.keys() - before.keys())
+        self.grown = joined > 0
+        if self._flood and joined:
+            self._flood.joined, self._flood.grown_ns = self._flood.joined + joined, time_ns
         for row, track_id in enumerate(ids if before else ()):
             if track_id in before and track_id not in self.members:
                 cases["restate_s"][row] = 0
@@ -96,14 +110,32 @@ class Hearsay:
         self._review_unplaced(picture, threats, lost)
         if (flood := self._flood) is None:
             return
-        flood.count = max(flood.count, self._count())
+        flood.count = max(flood.count, flood.joined, self._count())
         flood.high_ns = time_ns if self._count() > FLOOD // 2 else flood.high_ns
-        if time_ns - flood.high_ns > EBB_NS:
-            self._flood = None
+        if time_ns - flood.high_ns > EBB_NS and time_ns - flood.grown_ns > LULL_NS:
+            self._flood, self._ended_s = None, time_ns // SECOND_NS
             lost.append(flood.subject)
         elif time_ns - flood.since_ns >= GATHER_NS:
             flood.told = True
             threats.append(_of_flood(flood))
+
+    def _gone(
+        self, time_ns: int, live: dict[str, tuple[int, int]], standings: dict[int, Standing]
+    ) -> int:
+        """How many identities have come and gone of late, with no sensor seeing them."""
+        claimed = {standing.identity for standing in standings.values()}
+        gone = {
+            identity: last
+            for identity, last in self._recent.items()
+            if identity not in claimed and last[0] > time_ns - RECENT_NS
+        }
+        self._recent = gone | live
+        return len(gone)
+
+    def _name(self) -> str:
+        """For the second in which its oldest track began, which nodes agree on."""
+        born_s = [track_id >> 21 for _, track_id in self._recent.values()]
+        return f"B{min((at_s for at_s in born_s if at_s > self._ended_s), default=max(born_s))}"
 
     def _count(self) -> int:
         untracked = (message.untracked for _, message in self._by_node.values())

@@ -60,6 +60,7 @@ RESTATE_S = 1.0
 GOOD_ODDS = 5.0
 OVERTURN_ODDS = 7.0  # to withdraw a warning
 SENSOR_ODDS = 8.0  # a sensor's mistakes persist, so it can say no more than this
+STATED_ODDS = 2.0  # of one label that is a plain statement, and no guess
 PLAINLY_DRONE_ODDS = -12.0  # with every label counted
 UNDECIDED_S, LEANING_S = 2.0, 5.0
 FIRST_LABELS_S = 0.5  # the first few labels can all be wrong
@@ -150,6 +151,8 @@ def _explain(
     least_mps = math.hypot(x[3], x[4]) - 2 * math.sqrt(P[3, 3] + P[4, 4])
     case.outran_drones |= least_mps > FASTEST_DRONE_MPS
     odds, every, labels = _class_odds(case, support, witnesses, nodes, AIRCRAFT)
+    if not case.sensed and every > STATED_ODDS * labels:  # its next broadcast may be long in coming
+        odds = max(odds, GOOD_ODDS)
     bird, every_bird, _ = _class_odds(case, support, witnesses, nodes, BIRD)
     kind, could_be_bird = AIRCRAFT, least_mps < FASTEST_BIRD_MPS
     contradicted = (bird if case.explanation == BIRD else odds) < -1
