@@ -137,6 +137,8 @@ async def test_tracks_keep_to_the_schema_and_come_back_through_the_reader(tmp_pa
     assert len({r.report_id for r in reports}) == len(reports)
     drone, unknown = reports[:2]
     assert (drone.enu_velocity.east_rate, drone.enu_velocity.up_rate, drone.id) == (3, 1, "A&B")
+    wings = {each.type: each.confidence for each in drone.classification[0].sub_class}
+    assert wings == pytest.approx({"UAV Rotary Wing": 0.475, "UAV Fixed Wing": 0.475})
     assert not (unknown.location.HasField("z") or unknown.classification)
     assert [(info.type, info.value) for info in unknown.object_info] == [("affiliation", "unknown")]
 
@@ -144,6 +146,7 @@ async def test_tracks_keep_to_the_schema_and_come_back_through_the_reader(tmp_pa
     node.now_ns = peer.got[6].timestamp.ToNanoseconds()
     node.stream(b"".join(peer.raw[:6]))
     assert node.places_m[0] == pytest.approx([0, 111.3, 100], abs=0.1)
+    assert node.rows["confidence"][0] == pytest.approx(0.95)
     assert node.rows["class_index"][:2].tolist() == [0, -1] and not node.count("messages_rejected")
 
 

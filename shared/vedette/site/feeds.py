@@ -84,7 +84,7 @@ class Feed(Section):
     )
     baud: int = Field(115_200, ge=300, le=4_000_000, description="With `serial`: its speed.")
     quiet_s: float | None = Field(
-        None, ge=1, le=86400, description="Time with no message that is a fault; by format."
+        None, ge=1, le=1e8, description="Time with no message that is a fault; by format."
     )
 
     node_id: Uuid | None = Field(None, description="sapient: the one node to read.")

@@ -1,5 +1,6 @@
 """KrakenSDR, ODAS and ASTERIX."""
 
+from contextlib import nullcontext
 from math import isnan
 
 import numpy as np
@@ -8,6 +9,7 @@ from asterix import generated
 
 from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench, S
 from vedette.bench.feeds_speakers import asterix, kraken, odas
+from vedette.sensor_ingest.source import SourceError
 
 
 @pytest.mark.parametrize(("its_own", "the_sites"), [(350, 0), (0, 350), (350, 350)])
@@ -28,6 +30,25 @@ async def test_kraken_left_overs_and_half_written_lines():
     node.send(page[: page.index(b"100, 100") + 2])
     node.send(page)
     assert node.rows["azimuth_deg"].tolist() == [100, 105] and node.count("messages_rejected") == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        (lambda at: b'{"timestamp_ms": %d, "daq_ok": true}' % at, None),
+        (lambda _: b'{"timestamp_ms": 1, "daq_ok": true}', "for 30 s$"),
+        (lambda at: b'{"timestamp_ms": %d, "daq_ok": false}' % at, "out of step"),
+        (lambda _: b"<html>", "for 200 s, and with no status.json"),
+    ],
+)
+async def test_a_stalled_kraken_is_told_from_a_quiet_one_by_its_status(status, words):
+    node = Bench("kraken")
+    with pytest.raises(SourceError, match=words) if words else nullcontext():
+        for second in range(210):
+            node.send(kraken(NEW_YEAR_NS, 30))
+            node.reader.read_status(status(second))
+            node.wait(1)
+    assert words or len(node.scans) > 200
 
 
 @pytest.mark.parametrize("piece", [1, 10_000])

@@ -199,6 +199,14 @@ async def test_a_file_that_is_missing_and_then_written(tmp_path):
         )
 
 
+async def test_a_frozen_file_does_not_end_its_fault_by_being_opened_anew(tmp_path):
+    path = tmp_path / "aircraft.json"
+    path.write_text(json.dumps(say.aircraft_json(time.time_ns(), {})))
+    async with live({"format": "aircraft-json", "file": str(path), "quiet_s": 1}) as node:
+        await until(lambda: node.count("retries") >= 2)
+    assert node.count("messages") == 1 and node.health.health == "failed"
+
+
 async def test_a_page_is_polled_and_a_redirect_is_not_followed(address):
     asked, moved, ready = [], [True], []
 
@@ -222,7 +230,8 @@ async def test_a_page_is_polled_and_a_redirect_is_not_followed(address):
             await until(lambda: len(node.rows))
     finally:
         await runner.cleanup()
-    assert set(asked) == {"/DOA_value.html"} and node.rows["azimuth_deg"][0] == 20
+    assert set(asked) == {"/DOA_value.html", "/status.json"}
+    assert node.rows["azimuth_deg"][0] == 20
 
 
 def nmea():

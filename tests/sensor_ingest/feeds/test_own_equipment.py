@@ -1,5 +1,6 @@
 """MAVLink, gpsd and presence detectors."""
 
+from contextlib import nullcontext
 from math import isnan
 
 import numpy as np
@@ -8,6 +9,7 @@ from pymavlink.dialects.v20 import common
 
 from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench, S
 from vedette.bench.feeds_speakers import mavlink, remote_id
+from vedette.sensor_ingest.source import SourceError
 
 
 @pytest.mark.parametrize("v1", [False, True])
@@ -115,6 +117,19 @@ async def test_what_is_no_fresh_detection_raises_nothing_and_a_lost_clear_does_n
     node.send(batear("alarm", True))
     node.wait(700)
     assert len(node.heard) == 599
+
+
+@pytest.mark.parametrize(
+    ("feed", "kept", "missed"),
+    [({}, b"", True), ({}, b"online", False), ({"detector": 1}, b"online", True)],
+)
+async def test_a_detector_that_nothing_vouches_for_is_missed(feed, kept, missed):
+    node = Bench("presence", feed)
+    node.reader.read_retained(kept)
+    node.now_ns += 7200 * 10**9
+    with pytest.raises(SourceError, match="no heartbeats") if missed else nullcontext():
+        node.wait(1)
+    assert bool(node.scans) != missed
 
 
 async def test_gpsd_with_no_receiver_is_not_alive():

@@ -2,16 +2,18 @@ import json
 import re
 import struct
 from collections import Counter
-from math import isnan
+from contextlib import suppress
+from math import isnan, nan
 
 import numpy as np
 import pytest
 
 from tests import needs
-from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, Bench, S
+from tests.sensor_ingest.feeds.rig import NEW_YEAR_NS, UNUSED_LINKS, Bench, S
 from vedette.bench.feeds_speakers import MAC, SERIAL, line, remote_id
 from vedette.sensor_ingest.feeds import broadcasts
 from vedette.sensor_ingest.feeds.remote_id import blocks, fix_of
+from vedette.sensor_ingest.source import SourceError
 
 
 async def test_no_position_is_never_drawn_at_zero_zero():
@@ -126,12 +128,38 @@ async def test_each_receivers_form_gives_the_same_drone_and_pilot(message):
 
 
 async def test_a_receiver_that_has_sent_heartbeats_is_missed_when_they_stop():
-    node = Bench("remote-id", {"udp": "127.0.0.1:9"})
+    node = Bench("remote-id", {"zmq": "127.0.0.1:9"})
     node.wait(300)
     assert len(node.scans) > 290 and not node.problem
     node.send({"heartbeat": "Device is active and running."})
-    node.wait(201)
+    with pytest.raises(SourceError):
+        node.wait(201)
     assert node.problem == "it has sent nothing for 200 s"
+
+
+@pytest.mark.parametrize(
+    "link", [{"udp": "127.0.0.1:9"}, {"serial": "unused"}, {"mqtt": UNUSED_LINKS["mqtt"]}]
+)
+async def test_with_no_connection_and_no_heartbeats_silence_is_not_an_empty_sky(link):
+    node = Bench("remote-id", link)
+    node.send(remote_id())
+    node.wait(199)
+    assert not node.problem
+    with suppress(SourceError):  # which has the link opened anew
+        node.wait(2)
+    assert "for 200 s" in node.problem and node.problem.endswith("quiet_s")
+    node.send(remote_id())
+    assert not node.problem
+
+
+@pytest.mark.parametrize(("code", "stated", "known"), [(2, "<45 m", False), (4, "< 10m", True)])
+async def test_a_height_that_says_it_is_vague_is_unknown(code, stated, known):
+    node = Bench("remote-id")
+    node.send(remote_id(geodetic_altitude=143.6, vertical_accuracy=stated))
+    place = 520_010_000, 40_000_000, 0, 2287, 0
+    on_air = struct.pack("<BBBBbiiHHHBxHxx", 0x12, 0x20, 0, 0, 0, *place, code << 4 | 11, 65535)
+    node.send({"AdvData": on_air.hex(), "MAC": "02:00:00:00:00:09"})
+    assert node.places_m[:, 2] == pytest.approx([100 if known else nan] * 2, abs=0.2, nan_ok=True)
 
 
 async def test_a_flood_of_serials_does_not_grow_without_end(monkeypatch):

@@ -33,11 +33,11 @@ _LOCATION_TYPE = {
     "location_units": _DEGREES["coordinate_system"],
     "location_datum": _DEGREES["datum"],
 }
-# vedette cannot tell a rotor from a wing, so each class is given as the commoner kind.
+# vedette cannot tell a rotor from a wing, so the two sub-classes share their class's confidence.
 _CLASSES = {
-    "drone": (sapient.AIR_VEHICLE, sapient.DRONES[0]),
-    "bird": (sapient.ANIMAL, sapient.BIRD),
-    "aircraft": (sapient.AIR_VEHICLE, sapient.AIRCRAFT[0]),
+    "drone": (sapient.AIR_VEHICLE, sapient.DRONES),
+    "bird": (sapient.ANIMAL, (sapient.BIRD,)),
+    "aircraft": (sapient.AIR_VEHICLE, sapient.AIRCRAFT),
 }
 _INFO = {
     "affiliation": "unknown, friendly, hostile",
@@ -126,8 +126,8 @@ class SapientStream(Stream):
 
 def registration(site_name: str) -> dict[str, Any]:
     classes: dict[str, list[dict[str, Any]]] = {}
-    for kind, sub_class in _CLASSES.values():
-        classes.setdefault(kind, []).append({"type": sub_class, "level": 1})
+    for kind, sub_classes in _CLASSES.values():
+        classes.setdefault(kind, []).extend({"type": each, "level": 1} for each in sub_classes)
     speeds = {"east_north_rate_units": "SPEED_UNITS_MS", "up_rate_units": "SPEED_UNITS_MS"}
     detections = {
         "location_type": _LOCATION_TYPE,
@@ -191,10 +191,13 @@ def detection(node_id: str, time_ns: int, marker: Marker) -> dict[str, Any]:
         "object_info": [{"type": k, "value": v} for k, v in zip(_INFO, info, strict=True) if v],
     }
     if marker.kind:
-        kind, sub_class = _CLASSES[marker.kind]
+        kind, sub_classes = _CLASSES[marker.kind]
         sure = marker.class_probability[list(_CLASSES).index(marker.kind)]
-        inner = {"type": sub_class, "level": 1}
-        report["classification"] = [{"type": kind, "confidence": sure, "sub_class": [inner]}]
+        inner = [
+            {"type": each, "level": 1, "confidence": sure / len(sub_classes)}
+            for each in sub_classes
+        ]
+        report["classification"] = [{"type": kind, "confidence": sure, "sub_class": inner}]
     return report
 
 

@@ -7,9 +7,10 @@ from math import nan
 MESSAGE_BYTES = 25
 SERIAL = 1  # of the kinds of identity; 2 is a registration, 3 and 4 are binary
 _BASIC, _LOCATION, _SELF, _SYSTEM, _PACK = 0, 1, 3, 4, 15
-_ON_AIR = struct.Struct("<BBBbiiHHHxxH")
+_ON_AIR = struct.Struct("<BBBbiiHHHBxH")
+_HEIGHT_BOUNDS_M = dict(enumerate((150, 45, 25, 10, 3, 1), 1))  # by code
 # ODID_UAS_Data, with two identities and sixteen pages of authentication.
-_DECODED = struct.Struct("<" + "4xI21s3x" * 2 + "4xfffdd4xf28xf640x4x24s4x8xdd60xBBB16xBB")
+_DECODED = struct.Struct("<" + "4xI21s3x" * 2 + "4xfffdd4xf12xI12xf640x4x24s4x8xdd60xBBB16xBB")
 
 
 @dataclass(slots=True)
@@ -23,6 +24,7 @@ class Report:
     lat_deg: float = nan
     lon_deg: float = nan
     height_m: float = nan
+    height_bound_m: float = nan  # 95% of its errors are smaller
     speed_mps: float = nan
     course_deg: float = nan
     climb_mps: float = nan
@@ -48,7 +50,9 @@ def read_broadcast(data: bytes, report: Report) -> None:
         if kind == _BASIC:
             report.identify(_identity(body[0] >> 4, body[1:21]), body[0] >> 4 == SERIAL)
         elif kind == _LOCATION:
-            flags, course, speed, climb, lat, lon, _, height, _, tenths = _ON_AIR.unpack_from(body)
+            fields = _ON_AIR.unpack_from(body)
+            flags, course, speed, climb, lat, lon, _, height, _, accuracies, tenths = fields
+            report.height_bound_m = _HEIGHT_BOUNDS_M.get(accuracies >> 4, nan)
             report.lat_deg, report.lon_deg = lat / 1e7, lon / 1e7
             report.height_m, report.hour_s = height / 2 - 1000, tenths / 10
             report.speed_mps = 63.75 + 0.75 * speed if flags & 1 else 0.25 * speed
@@ -69,11 +73,12 @@ def read_decoded(data: bytes, report: Report) -> None:
             report.identify(_identity(kind, identity[:20]), kind == SERIAL)
     if located:
         report.course_deg, report.speed_mps, report.climb_mps = fields[4:7]
-        report.lat_deg, report.lon_deg, report.height_m, report.hour_s = fields[7:11]
+        report.lat_deg, report.lon_deg, report.height_m = fields[7:10]
+        report.height_bound_m, report.hour_s = _HEIGHT_BOUNDS_M.get(fields[10], nan), fields[11]
     if described:
-        report.name = _words(fields[11])
+        report.name = _words(fields[12])
     if piloted:
-        report.pilot = fields[12:14]
+        report.pilot = fields[13:15]
 
 
 def _words(padded: bytes) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from vedette.framing import Framer
 from vedette.messages.base import SECOND_NS
 from vedette.sensor_ingest.feeds.broadcasts import BroadcastReader
-from vedette.sensor_ingest.feeds.reader import ForeignError, UnusableError
+from vedette.sensor_ingest.feeds.reader import NO_HEARTBEATS, ForeignError, UnusableError
 from vedette.sensor_ingest.source import Outlet
 
 HOLD_NS = 600 * SECOND_NS  # an alarm ends by then even if its `clear` is lost
@@ -17,7 +17,7 @@ _WORDS |= dict.fromkeys((b"off", b"false", b"0", b"clear"), False)
 
 
 class Presence(BroadcastReader):
-    quiet_s = inf
+    quiet_s, silence_hint = HEARTBEATS_S, NO_HEARTBEATS
 
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)
@@ -30,6 +30,9 @@ class Presence(BroadcastReader):
         """A kept alarm may be days old, but a kept `offline` still holds."""
         if (word := payload.strip().lower()) in (b"online", b"offline"):
             self.trouble("offline", "it is offline" * (word == b"offline"))
+            # The broker will tell of its death, though not of a detector's behind a gateway.
+            if self.silence_hint and self.feed.detector is None:
+                self.quiet_s = inf
 
     def read(self, message: bytes) -> None:
         word = message.strip().lower()
@@ -51,7 +54,7 @@ class Presence(BroadcastReader):
         if self.feed.detector not in (None, detector):
             raise ForeignError
         if event == "heartbeat":
-            self.quiet_s = HEARTBEATS_S
+            self.quiet_s, self.silence_hint = HEARTBEATS_S, ""
         # A heartbeat only repeats the last state.
         if event != "heartbeat" or not detected:
             self._set(detector, detected)

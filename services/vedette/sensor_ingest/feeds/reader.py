@@ -24,6 +24,10 @@ from vedette.site.feeds import LINKS
 
 MAX_JSON_BYTES = 262_144
 SAME_SCAN_NS = 5_000_000  # some sensors stamp each object of one scan as they send it
+NO_HEARTBEATS = (
+    ", and with no heartbeats a dead sensor looks like an empty sky. Have it send some, or set "
+    "the feed's quiet_s"
+)
 _LINKS = {
     "connect": "sockets:Connect",
     "listen": "sockets:Listen",
@@ -56,7 +60,9 @@ class Reader(Source):
     watched = False
     # How long it may say nothing. None: the site's `sensor_silent_s`, for one that never rests.
     quiet_s: float | None = None
+    silence_hint = ""  # added to that fault, if silence may also be an empty sky
     greeting: ClassVar[bytes] = b""  # sent to a server on connecting
+    status_name: ClassVar[str] = ""  # of a page beside a polled one, for `read_status`
 
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)
@@ -97,6 +103,12 @@ class Reader(Source):
 
     def read_retained(self, payload: bytes) -> None:
         """Takes an MQTT message that may be of any age."""
+
+    def read_status(self, page: bytes) -> None:
+        """Takes the page `status_name`, if there is one, and calls `alive` if that shows it."""
+
+    def alive(self) -> None:
+        self._heard_ns = self.outlet.now_ns()
 
     def connected(self) -> None:
         """A stream starts, so its sender may have started again."""
@@ -226,7 +238,7 @@ class Reader(Source):
                 self._looked_ns = now_ns
                 self.outlet.scan(now_ns - self.outlet.offset_ns)
         elif now_ns - max(heard_ns, began_ns) >= quiet_ns:
-            problem = f"it has sent nothing for {quiet_s:g} s"
+            problem = f"it has sent nothing for {quiet_s:g} s{self.silence_hint}"
             if self._unusable > 0.5:
                 problem = f"it sends nothing usable: {self._last_reason}"
             self.outlet.failed(problem)

@@ -6,12 +6,14 @@ from typing import Any
 
 from vedette.sensor_ingest.feeds.broadcasts import BroadcastReader, Fix, is_place
 from vedette.sensor_ingest.feeds.open_drone_id import Report, read_broadcast, read_decoded
-from vedette.sensor_ingest.feeds.reader import UnusableError
+from vedette.sensor_ingest.feeds.reader import NO_HEARTBEATS, UnusableError
 from vedette.sensor_ingest.feeds.values import number, stated_or_now, text
 from vedette.sensor_ingest.source import Outlet
 
 MAX_ADDRESSES = 8192
+VAGUE_SIGMAS = 6
 HEARTBEATS_S = 200  # those receivers that send any, send one a minute
+_NO_CONNECTION = ("udp", "mqtt", "serial")  # so only a message shows that the receiver lives
 # Under these names a receiver reports its own place, for a signal that it could not decode.
 _UNDECODED = ("drone-alert", "fpv-alert")
 _NO_IDENTITY = {"", "unknown", "undefined", "none"}
@@ -28,6 +30,8 @@ class RemoteId(BroadcastReader):
 
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)
+        if self.feed.link in _NO_CONNECTION:
+            self.quiet_s, self.silence_hint = HEARTBEATS_S, NO_HEARTBEATS
         # Who each radio address has said it is, and whether that is a serial number.
         self._identities: dict[str, tuple[str, bool]] = {}
 
@@ -48,7 +52,7 @@ class RemoteId(BroadcastReader):
             elif "mac" in body or "drone_lat" in body:
                 self._use(_mesh_mapper(body))
             elif "heartbeat" in body or "status" in body:
-                self.quiet_s = HEARTBEATS_S
+                self.quiet_s, self.silence_hint = HEARTBEATS_S, ""
             else:
                 raise UnusableError("it is not Remote ID of any receiver that vedette knows")
 
@@ -63,6 +67,9 @@ class RemoteId(BroadcastReader):
         who.name = report.name or who.name
         if is_place(*report.pilot) and self.in_reach(*report.pilot):
             who.pilot = report.pilot
+        # Such a height would part it from its sensed track, or lift it over a zone's ceiling.
+        if report.height_bound_m > VAGUE_SIGMAS * self.sensor.sigma_m:
+            report.height_m = nan
         self.locate(who, fix_of(report, self.now_ns))
 
     def _identify(self, report: Report) -> str:
@@ -108,6 +115,8 @@ def blocks(parts: list[Any]) -> Report:
                 report.lat_deg = number(block.get("latitude"), -90, 90)
                 report.lon_deg = number(block.get("longitude"), -180, 180)
                 report.height_m = number(block.get("geodetic_altitude"), -1e5, 1e5)
+                bound = text(block.get("vertical_accuracy")).strip("< m")
+                report.height_bound_m = number(bound, 0, 1e5)
                 report.speed_mps = number(block.get("speed"), 0, 1e3)
                 report.course_deg = number(block.get("direction"), 0, 1e3)
                 report.climb_mps = number(block.get("vert_speed"), -1e3, 1e3)

@@ -1,5 +1,6 @@
 """One SAPIENT sensor (BSI Flex 335 v2.0), which connects to us or is read through a middleware."""
 
+from collections import defaultdict
 from math import dist, inf, nan
 from typing import Any
 
@@ -166,12 +167,12 @@ class Sapient(BroadcastReader):
 
 def _classify(classes: Any, above: float = inf) -> tuple[float, str]:
     """The likeliest class that we have a word for. A sub-class is no surer than its parent."""
-    best = 0.0, ""
+    totals = defaultdict[str, float](float)  # rotary and fixed wings are both drones
     for each in classes:
         sure = min(above, number(each.confidence, 0, 1)) if each.HasField("confidence") else above
         label = _LABELS.get(each.type.casefold(), "")
         if label != "ground" and (inner := _classify(each.sub_class, sure))[1]:
-            best = max(best, inner)
+            totals[inner[1]] += inner[0]
         elif label:
-            best = max(best, (sure if sure <= 1 else UNSTATED_CONFIDENCE, label))
-    return best
+            totals[label] += sure if sure <= 1 else UNSTATED_CONFIDENCE
+    return max(((min(sure, above, 1), label) for label, sure in totals.items()), default=(0.0, ""))

@@ -1,5 +1,7 @@
 """A feed that is a page on a web server."""
 
+from urllib.parse import urljoin
+
 from aiohttp import ClientError, ClientSession, ClientSSLError, ClientTimeout
 
 from vedette.runtime.secrets import reveal
@@ -20,11 +22,11 @@ class Url(Polling):
         async with ClientSession(timeout=ClientTimeout(CONNECT_S)) as self._session:
             await super().serve()
 
-    async def fetch(self) -> bytes:
-        page = bytearray()
+    async def fetch(self, beside: str = "") -> bytes:
+        page, url = bytearray(), urljoin(self._url, beside)
         try:
             # A redirect could lead anywhere, and only what the site file names is contacted.
-            async with self._session.get(self._url, allow_redirects=False) as response:
+            async with self._session.get(url, allow_redirects=False) as response:
                 if response.status != 200:
                     raise SourceError(f"its server answers with status {response.status}")
                 while len(page) <= MAX_PAGE_BYTES and (piece := await response.content.readany()):
