@@ -191,3 +191,12 @@ def test_hours_under_sensors_are_mostly_passed_over_and_give_the_same(half_life_
 
     assert quickly == pytest.approx(worked_out(), rel=1e-12, abs=1e-15)
     assert looks[0] < looks[1] / 3
+
+
+def test_a_large_grid_is_worked_through_a_patch_at_a_time(monkeypatch):
+    monkeypatch.setattr(field, "PATCH_CELLS", 4)
+    cells = field.Field(make_site(GRID, [], [CAMERA]))
+    belief, batches = cells.blank(), [quiet(np.array([0]))]
+    covered = finish(cells.touch(batches))
+
+    assert len(list(cells.replay(belief, belief, covered, batches))) >= len(covered) / 4 > 2

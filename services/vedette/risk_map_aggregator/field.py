@@ -124,6 +124,7 @@ class Field:
         patch = _Patch(self.grid, self._coverage, belief, cells)
         for rows in batches:
             yield from patch.take(rows)
+        yield
 
 
 class _Patch:

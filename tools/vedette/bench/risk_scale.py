@@ -14,8 +14,8 @@ from vedette.arrays import Records
 from vedette.bench.harness import Measure, Options, cost_of
 from vedette.bench.risk_rig import START_NS, direct, loop_over_cells, make_reports, make_site
 from vedette.messages.base import SECOND_NS
-from vedette.messages.risk import EVIDENCE, QUIET, Evidence
-from vedette.risk_map_aggregator.local import Reported
+from vedette.messages.risk import EVIDENCE, QUIET, Evidence, RiskView
+from vedette.risk_map_aggregator.local import Reported, Restored
 from vedette.risk_map_aggregator.mapper import Mapper
 from vedette.risk_map_aggregator.reports import Judge
 from vedette.risk_map_aggregator.timeline import Timeline
@@ -118,6 +118,23 @@ def _serve(minutes: int) -> None:
     print(json.dumps([sum(calls_s) / LIVE_S, np.quantile(calls_s, 0.99), max(calls_s)]))
 
 
+def _restart_s() -> tuple[float, float]:
+    """Until the first view, with two hours of scouts and radars on disk: work, and pauses."""
+    site, spells = _site(1000, radars=True), np.arange(0, 7200, 5)
+    began_ns = now_ns = START_NS + 7200 * SECOND_NS
+    mapper = Mapper(site, "base", now_ns, Counter())
+    quiet = np.zeros((len(spells), len(site.sensors)), EVIDENCE)
+    quiet["kind"], quiet["source"] = QUIET, [source_code(sensor.id) for sensor in site.sensors]
+    quiet["time_ns"] = START_NS + spells[:, None] * SECOND_NS
+    looks = Judge(mapper.timeline.field.grid, site.scouts).evidence(_looks(1000, 0, 7200))
+    restored = Restored(settled=None, rows=np.concatenate([quiet.ravel(), looks]))
+    began_s = time.process_time()
+    said = mapper.on_message(now_ns, restored)
+    while not any(isinstance(message, RiskView) for message in said):
+        said = mapper.on_timer(now_ns := max(now_ns, mapper.next_timer_ns()))
+    return time.process_time() - began_s, (now_ns - began_ns) / SECOND_NS
+
+
 def million_cells(options: Options) -> Iterator[Measure]:
     for name, late_s in (("on time", 0), ("10 min late", 600)):
         small_s, large_s = _update_s(200, late_s), _update_s(1000, late_s)
@@ -140,6 +157,9 @@ def million_cells(options: Options) -> Iterator[Measure]:
     yield Measure("  of a core, with views and patrols", 100 * share, "%")
     yield Measure("  99th percentile of one call of the core", usual_s * 1e3, "ms")
     yield Measure("  longest call", longest_s * 1e3, "ms")
+    work_s, pauses_s = _restart_s()
+    yield Measure("  from a restart to the first view", work_s + pauses_s, "s")
+    yield Measure("  of which work", work_s, "s")
 
 
 if __name__ == "__main__":
