@@ -219,3 +219,26 @@ def test_a_misplaced_camera_is_named_and_bends_no_other(tmp_path, logged):
     found = each._replace(stated=each.stated.model_validate(stated)).aligned(logged)
     assert "-3.0 m east" in found.findings[2].remarks[0]
     assert all(abs(error) < 0.1 for _, _, error, _, _ in each.errors(found))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (
+            "CUSTOM.date [local],CUSTOM.updateTime [local],OSD.latitude,OSD.longitude,OSD.height",
+            "5/7/2026,2:30:0{0}.00 PM,46.5,7.500{0},80",
+        ),
+        ("time,lat,lng,alt,HOME.latitude", "2026-05-07T14:30:0{0}Z,46.5,7.500{0},80,46.5"),
+        ("Timestamp,Latitude,Longitude,Height (m)", "2026-05-07T14:30:0{0}Z,46.5,7.500{0},80"),
+        (
+            "time(millisecond),datetime(utc),latitude,longitude,ascent(m)",
+            '"{0},000",2026-05-07 14:30:0{0},46.5,7.500{0},80',
+        ),
+    ],
+)
+def test_logs_as_people_save_them(folder, header, row):
+    (folder / "a.csv").write_text("\n".join([header, *map(row.format, range(8))]))
+    log = read_flight_log(folder / "a.csv", load_site(folder / "site.yaml"))
+    start_s = datetime(2026, 5, 7, 14, 30, tzinfo=UTC).timestamp()
+    assert log.paths.time_ns / 1e9 - start_s == pytest.approx(range(8))
+    assert log.paths.position_m[:, 2] == pytest.approx(80, abs=6) and not log.remarks

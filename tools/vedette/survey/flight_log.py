@@ -1,5 +1,6 @@
 """A calibration flight's log: a truth table, GPX, or a CSV export of a DJI flight record."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,7 +28,7 @@ PLACES = (
     ("latitude", "longitude"),
     ("osd_latitude", "osd_longitude"),
     ("lat_deg", "lon_deg"),
-    ("lat", "lon"),
+    *(("lat", name) for name in ("lon", "lng", "long")),
 )
 DATES = ("datetime_utc", "custom_datetime", "datetime", "timestamp", "time", "datetime_local")
 DAYS_AND_TIMES = tuple(
@@ -43,10 +44,12 @@ HEIGHTS = {"height_m": (1.0, "ellipsoid")} | {
         ("ascent", "take-off"),
         ("altitude_above_sealevel", "sea"),
         ("osd_altitude", "sea"),
-        ("altitude", "take-off"),
+        *((name, "take-off") for name in ("altitude", "alt")),
+        *((name, "sea") for name in ("ele", "elevation")),
     )
     for unit, size_m in UNITS_M.items()
 }
+_MONTH_FIRST = re.compile(r"^(0?[1-9]|1[0-2])/(\d\d?)/(\d{4})$")
 
 
 class FlightLog(NamedTuple):
@@ -116,12 +119,12 @@ def _gpx_table(path: Path) -> Table:
 
 
 def _from_table(table: Table, site: Site, lat: str, lon: str) -> FlightLog:
-    columns, heights = table.columns, HEIGHTS | {"ele": (1.0, "sea")}
+    columns = table.columns
     table.refuse_if_all_rejected()
-    filled = [name for name in heights if name in columns and np.isfinite(columns[name]).any()]
+    filled = [name for name in HEIGHTS if name in columns and np.isfinite(columns[name]).any()]
     if not filled:
         raise InputError(f"{table.source}: no heights, such as ele or height_above_takeoff(feet)")
-    size_m, datum = heights[filled[0]]
+    size_m, datum = HEIGHTS[filled[0]]
     time_ns, dated = _times_ns(table)
     height_m, lat_deg, lon_deg = columns[filled[0]] * size_m, columns[lat], columns[lon]
     table.reject(time_ns == NO_TIME, "it has no time")
@@ -132,17 +135,21 @@ def _from_table(table: Table, site: Site, lat: str, lon: str) -> FlightLog:
     good, origin = table.good, site.origin
     place_m = origin.frame.to_enu_m(lat_deg[good], lon_deg[good], origin.height_m)
     ground_m = min(sensor.enu_m[2] for sensor in site.sensors) - MAST_M
-    zero_m = {"sea": (origin.geoid_separation_m or 0) - origin.height_m, "take-off": ground_m}
-    place_m[:, 2] += height_m[good] + zero_m.get(datum, -origin.height_m)
+    sea_m = (origin.geoid_separation_m or 0) - origin.height_m
+    zeros_m = {"take-off": ground_m, "sea": sea_m, "ellipsoid": -origin.height_m}
+    place_m[:, 2] += height_m[good]
     # Loggers often mislabel their datum. No flight is underground, or never within sight of it.
-    if not -60 < (lowest_m := place_m[:, 2].min() - ground_m) < 150:
-        place_m[:, 2] -= lowest_m
+    lowest_m = place_m[:, 2].min() - ground_m
+    likely_m = (up_m for up_m in (zeros_m[datum], *zeros_m.values()) if -60 < lowest_m + up_m < 150)
+    place_m[:, 2] += next(likely_m, -lowest_m)
     target = columns.get("target_id", np.zeros(len(good)))[good].astype(np.int64)
     fresh = _fresh(time_ns[good], target, place_m)
     names = list(map(str, range(target.max() + 1)))
     paths = make_truth(time_ns[good][fresh], target[fresh], names, place_m[fresh])
+    # A flight record has hundreds of other columns, and none of them is a slip of the pen.
+    table.notes[:] = [note for note in table.notes if "is ignored" not in note]
     remarks = table.tally().describe(limit=3)
-    if "ele" in columns:
+    if table.source.lower().endswith(".gpx"):
         remarks = [remark.replace(": line ", ": point ") for remark in remarks]
     return FlightLog(table.source, paths, remarks, False, dated)
 
@@ -167,7 +174,11 @@ def _times_ns(table: Table) -> tuple[Ints, bool]:
     known = abs(seconds) < 4e9
     elapsed_ns = np.rint(np.where(known, seconds, 0) * 1e6).astype(np.int64) * 1000
     if dates_ns is not None and (both := known & (dates_ns != NO_TIME)).any():
-        elapsed_ns += int(np.quantile((dates_ns - elapsed_ns)[both], 0.98, method="higher"))
+        starts_ns = (dates_ns - elapsed_ns)[both]
+        low_ns, high_ns = np.quantile(starts_ns, [0.02, 0.98], method="higher")
+        if high_ns - low_ns > 2 * SECOND_NS:  # it restarts, or a spreadsheet has spoilt it
+            return _spread_ns(dates_ns), True
+        elapsed_ns += int(high_ns)
     return np.where(known, elapsed_ns, NO_TIME), dates_ns is not None or name == "time_s"
 
 
@@ -184,7 +195,10 @@ def _spread_ns(dates_ns: Ints) -> Ints:
 
 def _dates_ns(table: Table) -> Ints | None:
     def texts(name: str) -> Any:
-        return np.array(table.words(name), object)[table.columns[name]]
+        words = table.words(name)
+        if name.startswith("custom_date_"):  # a day that is wrong is solved, like any clock
+            words = [_MONTH_FIRST.sub(r"\3/\1/\2", word) for word in words]
+        return np.array(words, object)[table.columns[name]]
 
     choices = [(name,) for name in DATES] + [*DAYS_AND_TIMES, *(p[1:] for p in DAYS_AND_TIMES)]
     for names in choices:
