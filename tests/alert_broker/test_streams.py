@@ -21,6 +21,7 @@ from tests.meshes import until
 from tests.scenarios import test_broadcasts as sky
 from vedette.alert_broker.outputs import stream
 from vedette.alert_broker.outputs.cot import DECLARATION, DELETE, CotWriter
+from vedette.alert_broker.outputs.geojson import as_geojson
 from vedette.alert_broker.outputs.scene import Board
 from vedette.alert_broker.outputs.tak import TakStream
 from vedette.errors import InputError
@@ -218,6 +219,23 @@ async def test_pytak_reads_datagrams_with_a_pilot_and_an_unknown_height(tmp_path
     assert pilot.find("detail/contact").get("callsign") == "Pilot of Survey"
     point = of(events, 1, "a-u-A")[0].find("point")
     assert float(point.get("hae")) == float(point.get("le")) == 9999999
+
+
+def test_the_pilot_of_a_drone_with_no_position_is_shown_and_then_taken_away():
+    site, now_ns = make_site("a"), clock.now_ns()
+    board, writer = Board(site), CotWriter(site, 1)
+    said = {"sensor_id": "a-cam", "identity": "X", "pilot_m": (0, 1113)}
+    heard = Broadcaster(**said, since_ns=0, heard_ns=0)
+    board.take(now_ns, picture())
+    board.take(now_ns, Broadcasters(origin="a", time_ns=0, heard=[heard]))
+
+    [feature] = json.loads(as_geojson(site, board.scene(now_ns)))["features"]
+    assert feature["geometry"]["coordinates"] == pytest.approx([4, 52.01], abs=1e-5)
+    [event] = writer.events(board.scene(now_ns))
+    assert b'type="a-u-G"' in event and b"Pilot of X" in event
+    board.take(now_ns, Broadcasters(origin="a", time_ns=0, heard=[]))
+    [event] = writer.events(board.scene(now_ns))
+    assert b"t-x-d-d" in event
 
 
 class Server:

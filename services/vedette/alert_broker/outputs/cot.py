@@ -32,6 +32,9 @@ class CotWriter:
     def events(self, scene: Scene) -> list[bytes]:
         times = iso_time(scene.time_ns), iso_time(scene.time_ns + self._stale_ns)
         events = [e for m in scene.markers if m.kind != "bird" for e in self._of_marker(m, times)]
+        for name, identity, place in scene.pilots:
+            callsign = _plain(identity) or "an unseen drone"
+            events.append(_pilot(f"{self._prefix}-{name}", callsign, place, times)[0])
         shown = {event.attrib["uid"]: event.attrib["type"] for event in events}
         gone = [_delete(uid, kind, times) for uid, kind in self._shown.items() if uid not in shown]
         self._shown = shown
@@ -51,13 +54,20 @@ class CotWriter:
         SubElement(detail, "remarks").text = _plain(_remarks(marker))
         yield event
         if marker.pilot:
-            point = {"lat": f"{marker.pilot[0]:.7f}", "lon": f"{marker.pilot[1]:.7f}"}
-            # The place is only a claim, so whoever stands there is never marked hostile.
-            event, detail = _event(f"{uid}-pilot", "a-u-G", "m-r", times, point)
-            SubElement(detail, "contact", callsign=f"Pilot of {callsign}")
+            event, detail = _pilot(uid, callsign, marker.pilot, times)
             SubElement(detail, "link", uid=uid, type=kind, relation="p-p")
-            SubElement(detail, "remarks").text = "Where the drone says that its pilot is."
             yield event
+
+
+def _pilot(
+    drone_uid: str, callsign: str, place: tuple[float, float], times: tuple[str, str]
+) -> tuple[Element, Element]:
+    """The place is only a claim, so whoever stands there is never marked hostile."""
+    point = {"lat": f"{place[0]:.7f}", "lon": f"{place[1]:.7f}"}
+    event, detail = _event(f"{drone_uid}-pilot", "a-u-G", "m-r", times, point)
+    SubElement(detail, "contact", callsign=f"Pilot of {callsign}")
+    SubElement(detail, "remarks").text = "Where its pilot is said to be."
+    return event, detail
 
 
 def _plain(text: str) -> str:

@@ -55,12 +55,16 @@ def _replace(path: Path, content: bytes) -> None:
 
 def as_geojson(site: Site, scene: Scene) -> bytes:
     time = iso_time(scene.time_ns)
+    features = [feature for marker in scene.markers for feature in _features(marker, time)]
+    for name, identity, place in scene.pilots:
+        properties = {"kind": "pilot", "track": None, "time": time, "identity": identity or None}
+        features.append(_point(f"{name}-pilot", *place, [], properties))
     collection = {
         "type": "FeatureCollection",
         "version": VERSION,
         "site": site.name,
         "time": time,
-        "features": [feature for marker in scene.markers for feature in _features(marker, time)],
+        "features": features,
     }
     return json.dumps(collection, separators=(",", ":")).encode()
 

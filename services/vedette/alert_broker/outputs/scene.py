@@ -1,6 +1,7 @@
 """The live picture as streams see it: each track with its place on the Earth and its standing."""
 
 import math
+import zlib
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -48,9 +49,18 @@ class Marker(NamedTuple):
         return round(math.degrees(math.atan2(*self.velocity_mps[:2])), 1) % 360
 
 
+class Pilot(NamedTuple):
+    """Of a drone that is heard, but gives no position of its own."""
+
+    name: str  # the same at every node
+    identity: str  # the drone's, or empty
+    place: tuple[float, float]  # latitude and longitude
+
+
 class Scene(NamedTuple):
     time_ns: int  # every marker is predicted to this instant
     markers: tuple[Marker, ...]
+    pilots: tuple[Pilot, ...] = ()
 
 
 class Board:
@@ -87,8 +97,15 @@ class Board:
         if picture is None or abs(now_ns - picture.time_ns) > STALE_NS:
             return None
         tracks = picture.tracks[picture.tracks["born_ns"] <= now_ns - SETTLE_NS]
+        broadcasters = [
+            one
+            for until_ns, message in self._broadcasters.values()
+            if until_ns > now_ns
+            for one in message.heard
+        ]
+        pilots = self._lone_pilots(broadcasters, picture)
         if not len(tracks):
-            return Scene(now_ns, ())
+            return Scene(now_ns, (), pilots)
         state, covariance = tracks["state"], tracks["covariance"]
         enu_m = state[:, :3] + (now_ns - picture.time_ns) / SECOND_NS * state[:, 3:6]
         columns = (
@@ -101,7 +118,7 @@ class Board:
             tracks["class_probability"],
         )
         verdicts = {view.threat.subject: view.verdict for view in self._verdicts.values()}
-        claims = self._claims(now_ns, picture)
+        claims = _claims(broadcasters, picture)
         markers = []
         for track_id, place, up_m, velocity, level_m, sigma_up_m, classes in zip(
             *(column.tolist() for column in columns), strict=True
@@ -132,24 +149,30 @@ class Board:
                     threat=self._threats.get(name),
                 )
             )
-        return Scene(now_ns, tuple(markers))
+        return Scene(now_ns, tuple(markers), pilots)
 
-    def _claims(self, now_ns: int, picture: Tracks) -> dict[int, tuple[str, Broadcaster | None]]:
-        """For each track, one identity: the one that more is known of, or else the first."""
-        heard = {
-            one.identity: one
-            for until_ns, message in self._broadcasters.values()
-            if until_ns > now_ns
-            for one in message.heard
-        }
-        claims = sorted(picture.claims, key=lambda c: (c.identity not in heard, c.identity))
-        return {c.track_id: (c.identity, heard.get(c.identity)) for c in reversed(claims)}
+    def _lone_pilots(self, broadcasters: list[Broadcaster], picture: Tracks) -> tuple[Pilot, ...]:
+        tracked, pilots = {claim.identity for claim in picture.claims}, {}
+        for one in broadcasters:
+            if not (one.placed or one.identity in tracked) and (place := self._pilot(one)):
+                name = f"H{zlib.crc32((one.identity or one.sensor_id).encode()):08x}"
+                pilots[name] = Pilot(name, one.identity, place)
+        return tuple(pilots.values())
 
     def _pilot(self, heard: Broadcaster | None) -> tuple[float, float] | None:
         if heard is None or heard.pilot_m is None:
             return None
         lat_deg, lon_deg, _ = self._frame.to_geodetic((*heard.pilot_m, 0.0)).tolist()
         return lat_deg, lon_deg
+
+
+def _claims(
+    broadcasters: list[Broadcaster], picture: Tracks
+) -> dict[int, tuple[str, Broadcaster | None]]:
+    """For each track, one identity: the one that more is known of, or else the first."""
+    heard = {one.identity: one for one in broadcasters}
+    claims = sorted(picture.claims, key=lambda c: (c.identity not in heard, c.identity))
+    return {c.track_id: (c.identity, heard.get(c.identity)) for c in reversed(claims)}
 
 
 def _affiliation(verdict: str, explanation: str) -> Affiliation:
