@@ -172,6 +172,8 @@ async def test_a_bad_request_gets_a_4xx_that_names_the_cause(tmp_path, caplog):
             ("POST", "alerts/A-none/actions", b'{"verb": "ack"}', 404, "no alert 'A-none'"),
             ("GET", act, None, 405, "takes POST"),
             ("GET", "incidents?limit=1e9", None, 400, "limit"),
+            ("POST", act, b'{"verb": "snooze", "for_s": true}', 400, "for_s"),
+            ("GET", "activity?from_s=9&until_s=1", None, 400, "from_s is after until_s"),
             ("GET", "incidents?from_s=inf", None, 400, "from_s"),
             ("GET", "incidents/%00%ff", None, 404, "no alert"),
             ("GET", "incidents/--help/evidence", None, 404, "no alert"),
@@ -255,6 +257,10 @@ async def test_nodes_on_one_host_never_fight_over_a_port(tmp_path):
     async with served(tmp_path / "one") as one, served(tmp_path / "two") as two:
         assert one.api != two.api
         assert (tmp_path / "two/data/a/console.url").read_text() == f"{two.edge.url}\n"
+        async with served(tmp_path / "three") as three:
+            pass
+        async with served(tmp_path / "three") as again:
+            assert again.api == three.api or f":{FIRST_PORT}/" in again.api + three.api
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         with pytest.raises(InputError, match=f"{port}: address already in use.*console.port"):

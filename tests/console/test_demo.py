@@ -16,7 +16,7 @@ async def test_the_demos_port_says_what_it_waits_for_then_serves_the_console(tmp
         async with aiohttp.ClientSession() as http, http.get(url + path) as reply:
             return reply.status, await reply.text()
 
-    with listen(HOST, 0, or_any=False, advice="") as listener:
+    with listen(HOST, 0, advice="") as listener:
         url = url_of(listener, secure=False)
         async with waiting_page(listener, monitor):
             status, page = await get("")

@@ -1,5 +1,6 @@
 """Real Chromium, against real nodes in their own processes."""
 
+import json
 import re
 import shutil
 import signal
@@ -12,8 +13,6 @@ from playwright.sync_api import expect
 from tests import needs
 from vedette.bench.console_rig import chromium, make_site, running, straight, wait_for
 from vedette.console.users import User, Users, hash_password, users_path
-from vedette.runtime.addresses import free_addresses
-from vedette.site.console import ConsoleSettings
 from vedette.site.load import dump_site
 
 MARKUP = '</p><img src=x onerror="alert(1)">&amp;'
@@ -46,6 +45,11 @@ def browser():
     needs.program("chromium")
     with chromium() as launched:
         yield launched
+
+
+def one_node(**console):
+    site = make_site(["north"])
+    return site.model_copy(update={"console": site.console.model_copy(update=console)})
 
 
 @contextmanager
@@ -128,12 +132,19 @@ def test_a_warning_is_answered_at_one_node_seen_at_another_and_outlasts_a_failur
 
 
 def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(browser, tmp_path):
-    [address] = free_addresses(1)
-    settings = ConsoleSettings(port=int(address.partition(":")[2]))
-    site = make_site(["north"]).model_copy(update={"console": settings})
+    point = {"type": "MultiPoint", "coordinates": [[4, 52]]}
+    line = {"type": "LineString", "coordinates": [[4, 52], [4.001, 52]]}
+    shapes = point, None, {"type": "GeometryCollection", "geometries": [point, line]}
+    features = [{"type": "Feature", "geometry": shape} for shape in shapes]
+    (tmp_path / "m.json").write_text(
+        json.dumps({"type": "FeatureCollection", "features": features})
+    )
+    site = one_node(map_file="m.json")
     with running(site, tmp_path) as rig, opened(browser, rig.url("north")) as page:
         rig.flights = [straight((200, 200))]
         expect(page.locator("#headline-title")).to_contain_text("inside yard")
+        expect(page.locator(".leaflet-overlay-pane canvas")).to_be_attached()
+        assert page.locator("#map img").count() == 0 and not page.inner_text("#credit")
         assert page.evaluate(FIRST_OF_GONE_AND_SEEN) == "seen"
         assert page.evaluate(NOTES_OF_A_WARNING_WHILE_MUTED) == 2
 
@@ -160,6 +171,8 @@ def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(bro
         rig.processes["north"].kill()
         rig.processes["north"].wait()
         expect(page.locator("#headline-detail")).to_contain_text("Keep watch by other means")
+        page.keyboard.press("1")
+        page.keyboard.type("nFor the first site\n")
         origin = site.origin.model_copy(update={"lat_deg": 10})
         nodes = (site.nodes[0].model_copy(update={"sensors": ()}),)
         other = {"name": "Other", "origin": origin, "zones": (), "nodes": nodes}
@@ -168,6 +181,7 @@ def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(bro
         rig.start("north")
         expect(page.locator("#headline-detail")).to_contain_text("serves another site, Other")
         expect(page.locator("#site-name")).to_have_text("Site")
+        expect(page.locator("#unsent")).to_contain_text("1 action kept here")
         page.reload()
         expect(page.locator("#headline-title")).to_have_text("This site has no sensors")
 
@@ -175,7 +189,7 @@ def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(bro
 def test_a_viewer_logs_in_and_is_offered_no_action(browser, tmp_path):
     wall = User(name="Wall", role="viewer", hash=hash_password("correct horse"))
     Users(users=[wall]).save(users_path(tmp_path))
-    site = make_site(["north"]).model_copy(update={"console": ConsoleSettings(login=True)})
+    site = one_node(login=True)
     with running(site, tmp_path) as rig, opened(browser, rig.url("north")) as page:
         rig.flights = [straight((200, 200))]
         page.locator("#login").get_by_label("Name").fill("wall")

@@ -65,9 +65,8 @@ class ConsoleEdge(Edge):
         site = self.place.site
         port = listening.port_of(site, self.place.node_id)
         advice = "the console cannot listen there, so change console.host or console.port"
-        return listening.listen(
-            site.console.host, port, or_any=not site.console.port, advice=advice
-        )
+        spares = () if site.console.port else (listening.spare_port(self.place.data_dir), 0)
+        return listening.listen(site.console.host, port, *spares, advice=advice)
 
     def more_routes(self) -> list[web.RouteDef]:
         return []

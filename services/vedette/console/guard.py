@@ -51,7 +51,7 @@ async def body_of(request: web.Request, kind: type[Kind]) -> Kind:
         raise web.HTTPUnsupportedMediaType(text="send JSON, with Content-Type: application/json")
     try:
         async with asyncio.timeout(BODY_S):
-            return kind.model_validate_json(await request.read())
+            return kind.model_validate_json(await request.read(), strict=True)
     except ValidationError as error:
         raise web.HTTPBadRequest(text=cause_of(error)) from None
     except web.RequestPayloadError:

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, TypeVar
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from aiohttp import web
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vedette.console import items
 from vedette.console.guard import Given, query_of, reply
@@ -41,6 +41,12 @@ Time = Annotated[float, Field(ge=0, le=4e9)]
 class Span(Given):
     from_s: Time = 0
     until_s: Time = 4e9
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.from_s > self.until_s:
+            raise ValueError("from_s is after until_s")
+        return self
 
     @property
     def span_ns(self) -> tuple[int, int]:

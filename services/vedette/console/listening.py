@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 import ssl
+import zlib
 from pathlib import Path
 
 from vedette.errors import InputError
@@ -11,6 +12,8 @@ from vedette.site.addresses import split_address
 from vedette.site.console import FIRST_PORT, Tls, is_loopback
 from vedette.site.mesh import Node
 from vedette.site.model import Site
+
+SPARE_PORTS = range(61_000, 65_000)  # above those that Linux gives to outgoing connections
 
 
 def _host_of(node: Node) -> str:
@@ -25,13 +28,18 @@ def port_of(site: Site, node_id: str) -> int:
     return (site.console.port or FIRST_PORT) + beside.index(node_id)
 
 
-def listen(host: str, port: int, *, or_any: bool, advice: str) -> socket.socket:
+def spare_port(data_dir: Path) -> int:
+    """The same at each start, so that an open page finds its node again."""
+    return SPARE_PORTS[zlib.crc32(bytes(data_dir)) % len(SPARE_PORTS)]
+
+
+def listen(host: str, port: int, *spares: int, advice: str) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
     except OSError as error:
-        if or_any and error.errno == errno.EADDRINUSE:
-            return listen(host, 0, or_any=False, advice=advice)
+        if spares and error.errno == errno.EADDRINUSE:
+            return listen(host, *spares, advice=advice)
         cause = os.strerror(error.errno or 0).lower()
         raise InputError(f"{host}:{port}: {cause}; {advice}") from None
 

@@ -54,6 +54,8 @@ def make_site(node_ids: list[str], name: str = "Site", zone: str = "yard") -> Si
         for node_id, address in zip(node_ids, free_addresses(len(node_ids)), strict=True)
     ]
     nodes[0]["sensors"] = [radar]
+    # Not the usual ports: while a node is down, any other on this machine could take its own.
+    [console] = free_addresses(1)
     return Site.model_validate(
         {
             "version": 1,
@@ -62,6 +64,7 @@ def make_site(node_ids: list[str], name: str = "Site", zone: str = "yard") -> Si
             "zones": [{"name": zone, "centre_m": [0, 0], "radius_m": ZONE_M}],
             "nodes": nodes,
             "alerts": {"refind_s": 1},
+            "console": {"port": int(console.partition(":")[2])},
         }
     )
 

@@ -83,9 +83,7 @@ async def run_demo(port: int, seconds: float | None, on_listening: Callable[[str
     with ExitStack() as stack:
         listeners = {
             node_id: stack.enter_context(
-                listen(
-                    HOST, 0 if place else port, or_any=False, advice="choose another with --port"
-                )
+                listen(HOST, 0 if place else port, advice="choose another with --port")
             )
             for place, node_id in enumerate(story.NODES)
         }

@@ -160,7 +160,8 @@ class Screen:
         return Group(heading, opening, "", self._node_table(), self._alerts(), self._tracks())
 
     def _node_table(self) -> Table:
-        table = _table("Node", "Console", "Reaches", "Rows/s", "Sent KB/s", "Tracks", "Alerts")
+        table = _table("Node", "Console", "Reaches", "Rows/s", "KB/s", "Tracks", "Alerts")
+        table.collapse_padding = True  # to fit 80 columns
         for node in self._nodes:
             whole = node.reachable == len(self._nodes)
             node_id = node.shell.place.node_id

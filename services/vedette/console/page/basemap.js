@@ -37,8 +37,8 @@ export async function setBasemap(map, about, toLatLng, pen) {
     layer = L.imageOverlay("api/v1/map", [southWest, northEast], { className: "photo" });
   } else if (about.kind === "geojson") {
     try {
-      const filter = ({ geometry }) => geometry && !geometry.type.endsWith("Point");
-      layer = L.geoJSON(await ask("map"), { filter, interactive: false, style: (feature) => styleOf(feature, pen) });
+      const pointToLayer = () => L.layerGroup(); // a point would pass for something in the air
+      layer = L.geoJSON(await ask("map"), { pointToLayer, interactive: false, style: (feature) => styleOf(feature, pen) });
     } catch (error) {
       shown = null;
       setText($("#credit"), `The map cannot be drawn: ${error.message}`);

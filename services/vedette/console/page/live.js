@@ -21,6 +21,7 @@ export const live = {
 const pageClock_s = () => performance.now() / 1000;
 let lead_s = null; // of the node's clock over the page's, by the quickest beat
 let socket = null;
+let linked = false;
 let tried_s = pageClock_s();
 
 /** The node's time, so that a wrong clock on this computer changes nothing. */
@@ -28,6 +29,8 @@ export const now_s = () => (lead_s === null ? Date.now() / 1000 : pageClock_s() 
 
 /** By the last beat's own time, so data that comes late is as lost as data that does not come. */
 export const silence_s = () => (live.beat ? now_s() - live.beat.time_s : pageClock_s());
+/** The socket is open, and it is this site that speaks on it. */
+export const isLinked = () => linked;
 export const isCutOff = () => silence_s() > LOST_S;
 export const isLost = () => isCutOff() || Boolean(live.beat?.silent.length);
 export const isRiskStale = () => now_s() - live.risk.time_s > RISK_S;
@@ -92,7 +95,8 @@ export function watch(changed, mayConnect) {
     socket.onmessage = ({ data }) => {
       const items = JSON.parse(data);
       if (items[0]?.type === "site") live.stranger = isStranger(items[0]) ? items[0].name : null;
-      if (live.stranger !== null) return;
+      linked = live.stranger === null;
+      if (!linked) return;
       heard_s = pageClock_s();
       for (const item of items) TAKE[item.type]?.(item);
       changed(new Set(items.map((item) => item.type)));
@@ -102,6 +106,7 @@ export function watch(changed, mayConnect) {
     socket.onclose = socket.onmessage = null;
     socket.close();
     socket = null;
+    linked = false;
   }
   tend();
   setInterval(tend, 1000);

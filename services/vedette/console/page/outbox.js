@@ -2,6 +2,7 @@
 
 import { ask } from "./api.js";
 import { $, kept, say, toast } from "./dom.js";
+import { isLinked } from "./live.js";
 import { session } from "./session.js";
 import { counted } from "./words.js";
 
@@ -25,7 +26,7 @@ export function post(alert_id, deed) {
 async function send() {
   if (sending) return;
   sending = true;
-  for (let letter; (letter = mine()[0]); ) {
+  for (let letter; isLinked() && (letter = mine()[0]); ) {
     const { alert_id, body } = letter;
     try {
       const done = await ask(`alerts/${encodeURIComponent(alert_id)}/actions`, { method: "POST", body, patience_s: 12 });
