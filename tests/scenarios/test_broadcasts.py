@@ -9,7 +9,7 @@ from vedette.messages.picture import Tracks
 from vedette.messages.sensing import CLASSES, blank_observations
 from vedette.sim import replay
 from vedette.site.model import Site
-from vedette.tables.observations import Recording
+from vedette.tables.observations import Recording, read_observations
 
 S = 10**9
 PLACE = ("east_m", "north_m", "up_m")
@@ -130,6 +130,16 @@ def test_a_drone_that_gives_no_position_is_heard_near_its_node_by_all():
         assert "drone is heard near node a" in raised.reason and "SHY" in raised.reason
         assert (raised.level, raised.track_id, cleared.level) == ("advisory", "", "cleared")
     assert len({change.alert_id for change in run.alerts}) == 1
+
+
+def test_so_is_one_that_a_table_puts_at_zero_zero(tmp_path):
+    lines = [f"{time_s},rid,0,0,0,TEST-A" for time_s in range(6)]
+    path = tmp_path / "observations.csv"
+    path.write_text("\n".join(["time_s,sensor_id,lat_deg,lon_deg,height_m,identity", *lines]))
+    run = replay(SITE, read_observations(path, SITE))
+
+    [[alert]] = alerts(run).values()
+    assert "heard near node a" in alert.reason and not names(run)
 
 
 def test_a_lone_bearing_is_shown_at_every_node():

@@ -123,8 +123,10 @@ class Rules:
     def _place(self, table: Table, rows: Records) -> None:
         lat_deg, lon_deg = table.columns["lat_deg"], table.columns["lon_deg"]
         given = ~np.isnan(lat_deg) & np.isnan(rows["east_m"])
-        table.reject(given & (lat_deg == 0) & (lon_deg == 0), "latitude and longitude are both 0")
-        given &= table.good
+        # That is how a broadcast says that it has no fix, and its drone is heard all the same.
+        nowhere, named = given & (lat_deg == 0) & (lon_deg == 0), table.columns.get("identity", 0)
+        table.reject(nowhere & (named == 0), "latitude and longitude are both 0")
+        given &= table.good & ~nowhere
         height_m: Array = table.columns.get("height_m", np.full(len(rows), np.nan))[given]
         origin = self._site.origin
         level_m = np.where(np.isnan(height_m), origin.height_m, height_m)

@@ -17,7 +17,8 @@ _WORDS |= dict.fromkeys((b"off", b"false", b"0", b"clear"), False)
 
 
 class Presence(BroadcastReader):
-    quiet_s, silence_hint = HEARTBEATS_S, NO_HEARTBEATS
+    quiet_s: float = HEARTBEATS_S
+    silence_hint = NO_HEARTBEATS
 
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)
