@@ -2,7 +2,8 @@ import pytest
 
 from tests.alert_broker.scenes import BROKER, Scene, alert_of, make_site, ns, threat, track
 from vedette.alert_broker.core import Broker
-from vedette.messages.alerts import AlertChange, Request
+from vedette.alert_broker.health import Health
+from vedette.messages.alerts import AlertChange, Fault, Request
 from vedette.messages.mesh import Pulse
 from vedette.messages.sensing import SensorState, SensorStatus
 from vedette.messages.threat import Threats
@@ -167,3 +168,13 @@ def test_a_retired_node_is_not_missed():
     given["nodes"][2]["retired"] = True
     scene = Scene(Site(**given), faults={"failures": [{"node": "c", "from_s": 0}]})
     assert faults(scene.run(60), "a") == []
+
+
+def test_a_restarted_node_does_not_tell_the_others_that_its_faults_are_mended():
+    health = Health(make_site(), "a", 0)
+    own, others = (
+        Fault(alert_id=f"F1-{n}", subject=f"{n}/sensor/cam", reason="dead") for n in "ab"
+    )
+    health.presume(own)
+    health.presume(others)
+    assert health.beat(ns(1)).faults == (own,)

@@ -129,7 +129,8 @@ def test_revoked_keys_retired_nodes_and_priority_follow_the_site(tmp_path):
 
 def test_the_starter_site_deploys_to_one_host(tmp_path):
     run(VEDETTE, "init", tmp_path / "site")
-    run(VEDETTE, "deploy", tmp_path / "site/site.yaml", "--out", tmp_path / "out")
+    said = run(VEDETTE, "deploy", tmp_path / "site/site.yaml", "--out", tmp_path / "out")
+    assert "works only on a single host" in said
     nodes = [composed(folder) for folder in (tmp_path / "out/nodes").iterdir()]
     ports = {service["command"][-1] for services in nodes for service in services.values()}
     assert len(ports) == 3 * len(SERVICES)

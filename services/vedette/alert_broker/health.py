@@ -94,7 +94,9 @@ class Health:
         return not cut_off and node_id in self._reachable and f"{node_id}/node" not in self._own
 
     def beat(self, now_ns: int) -> BrokerBeat:
-        faults = tuple(self._own.values())
+        # Or a restart would tell the other nodes that its faults are mended.
+        before = {s: f for s, f in self._presumed.items() if s.startswith(f"{self._node_id}/")}
+        faults = tuple((before | self._own).values())
         return BrokerBeat(
             origin=self._node_id, time_ns=now_ns, started_ns=self._started_ns, faults=faults
         )

@@ -49,4 +49,7 @@ def command(site_path: Path, out_dir: Path, images: str, tag: str, wanted: tuple
     click.echo(f"Wrote {out_dir}. It holds secret keys: give each host only its own folder.")
     for node_id in extras:
         click.echo(f"  {out_dir / 'nodes' / node_id}  (k3s label: vedette/node={slug(node_id)})")
+    if len(extras) > 1 and (local := bundle.on_loopback(site)):
+        names = ", ".join(local)
+        click.echo(f"{names}: a loopback address, so this site works only on a single host.")
     click.echo(f"Run `docker compose up -d` in each, or {out_dir / 'k3s/rollout.sh'} for k3s.")

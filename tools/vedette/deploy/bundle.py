@@ -15,6 +15,7 @@ from vedette.errors import InputError
 from vedette.keys import key_path, read_secret, scout_key_name
 from vedette.services import SERVICES
 from vedette.site.addresses import split_address
+from vedette.site.console import is_loopback
 from vedette.site.load import dump_site
 from vedette.site.model import Site
 
@@ -79,6 +80,11 @@ def write(files: Mapping[str, bytes], out_dir: Path) -> None:
             (out_dir / folder).chmod(0o755)
         if path.suffix != ".secret" and path.parent.name != "console":
             path.chmod(0o755 if path.suffix == ".sh" else 0o644)
+
+
+def on_loopback(site: Site) -> list[str]:
+    active = [node for node in site.nodes if node.address and not node.retired]
+    return [node.id for node in active if is_loopback(split_address(str(node.address))[0])]
 
 
 def _is_gateway(site: Site, node_id: str) -> bool:

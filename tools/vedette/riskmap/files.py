@@ -22,6 +22,7 @@ def write_files(out_dir: Path, site: Site, moment: Moment) -> None:
     _write_table(out_dir / "risk.csv", moment)
     counts = {name: getattr(tally, name) for name in ("read", "rejected", "repeated", "reasons")}
     summary = {
+        "version": 1,
         "time_s": view.time_ns / SECOND_NS,
         "sightings": counts,
         "cells": len(moment.risk),
