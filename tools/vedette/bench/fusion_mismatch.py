@@ -8,15 +8,11 @@ import numpy as np
 from vedette.bench.fusion_runs import RELAY, percent, pooled, seeds, with_targets
 from vedette.bench.harness import Measure, Options
 from vedette.bench.plots import plot, write_table
-from vedette.bench.threat_mixed import Scene, judge, mixed_scene
+from vedette.bench.threat_mixed import Heard, Scene, judge, mixed_scene
 from vedette.bench.threat_mixed import pooled as pooled_verdicts
 from vedette.bench.threat_rules import peak_scores, roc
-from vedette.messages.base import Message
-from vedette.messages.picture import Tracks
-from vedette.messages.sensing import Conditions
 from vedette.services import ESTIMATOR
 from vedette.sim.misassociation import misassociating
-from vedette.sim.runner import Runner
 from vedette.sim.scoring import Score, score
 from vedette.sim.simulation import Simulated, simulate
 
@@ -25,18 +21,9 @@ PAPER_RMSE_M = {0.0: 1.38, 0.05: 1.45, 0.1: 1.58, 0.2: 1.95}
 PAPER_SWARMS = {(3, 0.0): (1.30, 0.2), (5, 0.1): (1.42, 1.5), (8, 0.2): (1.65, 3.8)}
 
 
-def _spoiled(
-    made: Simulated, share: float, seed: int
-) -> tuple[Score, dict[str, list[tuple[int, Message]]]]:
-    """The score, and what each node's assessor would be handed."""
-    heard: dict[str, list[tuple[int, Message]]] = {node.id: [] for node in made.site.nodes}
-
-    def listen(runner: Runner) -> None:
-        for kind in (Tracks, Conditions):
-            runner.tap(kind, lambda at_ns, node, message: heard[node].append((at_ns, message)))
-
-    cores = {ESTIMATOR: misassociating(share, seed)}
-    run = RELAY.run(made.site, made.observations, cores=cores, watch=listen)
+def _spoiled(made: Simulated, share: float, seed: int) -> tuple[Score, Heard]:
+    heard, cores = Heard(), {ESTIMATOR: misassociating(share, seed)}
+    run = RELAY.run(made.site, made.observations, cores=cores, watch=heard.listen)
     return score(run.tracks, made.truth), heard
 
 

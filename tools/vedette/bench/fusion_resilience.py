@@ -15,6 +15,8 @@ from vedette.bench.fusion_outages import (
 from vedette.bench.fusion_runs import RELAY, ROUNDS, between, occluded, percent, pooled, seeds
 from vedette.bench.harness import Measure, Options
 from vedette.bench.plots import plot, write_table
+from vedette.bench.threat_confidence import intervals
+from vedette.bench.threat_mixed import Heard
 from vedette.messages.base import SECOND_NS
 from vedette.sim.faults import Failure, Faults, Partition
 from vedette.sim.scoring import Measures, score
@@ -60,6 +62,17 @@ def _by_node(tracks: Paths, made: Simulated, from_s: float, until_s: float) -> d
     return score(tracks, between(made.truth, from_s, until_s), match_m=50, settle_s=0).nodes
 
 
+def _bounds_in_zone(made: Simulated, heard: Heard, ends_s: Sequence[float]) -> list[float]:
+    """Each cut-off node's lower bound as each cut ends, if the drone is then in the zone."""
+    [zone], [flight], times_s = made.site.zones, made.flights, np.array(ends_s)
+    inside_s = times_s[np.linalg.norm(flight.place_m(times_s)[:, :2], axis=1) <= zone.radius_m]
+    bounds = []
+    for node_id in CUT_OFF:
+        time_s, low, _ = intervals(made.site, node_id, heard).T
+        bounds += np.interp(inside_s, time_s, low).tolist()
+    return bounds
+
+
 def during_partition(options: Options) -> Iterator[Measure]:
     """The paper's table 6: two nodes that cannot see the drone are cut off, again and again."""
     scenes = [simulate(occluded("s-turn", CUT_OFF), seed=seed) for seed in seeds(options)]
@@ -69,10 +82,12 @@ def during_partition(options: Options) -> Iterator[Measure]:
             spans_s = [(from_s, from_s + length_s) for from_s in CUTS_FROM_S]
             cuts = [Partition(nodes=CUT_OFF, from_s=a, until_s=b) for a, b in spans_s if b > a]
             seeing, blind, agreed_s = list[Measures](), list[Measures](), []
+            bounds = []
             for made in scenes:
-                tracks = mode.run(
-                    made.site, made.observations, faults=Faults(partitions=cuts)
-                ).tracks
+                heard, faults = Heard(), Faults(partitions=cuts)
+                run = mode.run(made.site, made.observations, faults=faults, watch=heard.listen)
+                tracks = run.tracks
+                bounds += _bounds_in_zone(made, heard, [until_s for _, until_s in spans_s])
                 for from_s, until_s in spans_s:
                     agreed_s.append(agreed_after_s(tracks, until_s, until_s + 2))
                     window_s = from_s + 0.05, until_s if cuts else from_s + 1
@@ -81,13 +96,17 @@ def during_partition(options: Options) -> Iterator[Measure]:
             shown[mode.name] = tracks
             a, b, name = pooled(seeing), pooled(blind), f"{mode.name}, {length_s:g} s cut"
             honest, worst_s = percent(b.within_two_sigma), max(agreed_s)
-            rows.append([mode.name, length_s, a.rmse_m, b.rmse_m, honest, worst_s if cuts else ""])
+            bound = float(np.mean(bounds))
+            cells = (a.rmse_m, b.rmse_m, honest, bound, worst_s if cuts else "")
+            rows.append([mode.name, length_s, *cells])
             yield Measure(f"{name}: RMSE of the seeing side", a.rmse_m, "m")
             yield Measure(f"{name}: RMSE of the blind side", b.rmse_m, "m")
+            yield Measure(f"{name}: the blind side's lower bound on the threat", bound, "")
             if cuts:
                 yield Measure.at_most(f"{name}: all agree after", worst_s, "s", 0.5)
     header = ["mode", "cut s", "RMSE m, seeing", "RMSE m, blind", "blind within 2 sigma"]
-    write_table(options.out_dir / "fusion-partition.md", [*header, "s to agree"], rows)
+    header += ["blind side's threat bound", "s to agree"]
+    write_table(options.out_dir / "fusion-partition.md", header, rows)
     _show_cuts(shown, scenes[-1], CUTS_FROM_S[2:5], options)
 
 

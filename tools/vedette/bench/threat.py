@@ -13,6 +13,7 @@ from rich.progress import track
 from vedette.arrays import Array
 from vedette.bench.harness import Measure, Options
 from vedette.bench.plots import plot, write_table
+from vedette.bench.threat_confidence import by_nodes
 from vedette.bench.threat_flights import CIRCLING_S, FLIGHTS, empty_sky, fly
 from vedette.bench.threat_load import RATE_HZ, seconds_a_message
 from vedette.bench.threat_mixed import Verdicts, judge, mixed_scene, pooled
@@ -37,6 +38,7 @@ def run(options: Options) -> Iterator[Measure]:
     options.data("paths/bird")
     yield from _load()
     yield from _flights(options)
+    yield from by_nodes(options, range(FIRST_SEED, FIRST_SEED + (20 if options.full else 5)))
     yield from _mixed(options)
     yield from _sweep(options)
     yield from _weathers(options)

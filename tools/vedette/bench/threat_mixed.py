@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.arrays import Array, Ints
+from vedette.bench.fusion_runs import TRACKING
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.picture import Tracks
 from vedette.messages.sensing import Conditions
 from vedette.messages.threat import Threats
-from vedette.services import ESTIMATOR, INGEST, PEER
 from vedette.sim import replay, simulate
 from vedette.sim.flight_plans import Target
 from vedette.sim.runner import Runner
@@ -64,12 +64,21 @@ def _bird(paths_dir: Path, duration_s: float, seed: int) -> Target:
     )
 
 
+class Heard(dict[str, list[tuple[int, Message]]]):
+    """What each node's assessor would be handed, once `listen` has watched a replay."""
+
+    def listen(self, runner: Runner) -> None:
+        self.update({node.id: [] for node in runner.site.nodes})
+        for kind in (Tracks, Conditions):
+            runner.tap(kind, lambda at_ns, node, message: self[node].append((at_ns, message)))
+
+
 @dataclass(frozen=True)
 class Scene:
     """One run of the mesh up to the assessors, kept so that every rule judges the same tracks."""
 
     world: Simulated
-    heard: dict[str, list[tuple[int, Message]]]  # what each node's assessor would be handed
+    heard: Heard
     hostile: NDArray[np.bool_]  # for each flight
     entry_s: Array  # when each is first in the zone, or infinity
 
@@ -104,15 +113,8 @@ def mixed_scene(
         "ring": m4.ring.model_copy(update={"sensors": sensors}),
     }
     world = simulate(m4.model_copy(update=changes), seed=seed)
-    heard: dict[str, list[tuple[int, Message]]] = {node.id: [] for node in world.site.nodes}
-
-    def listen(runner: Runner) -> None:
-        for kind in (Tracks, Conditions):
-            runner.tap(kind, lambda at_ns, node, message: heard[node].append((at_ns, message)))
-
-    replay(
-        world.site, world.observations, seed=seed, services=(PEER, INGEST, ESTIMATOR), watch=listen
-    )
+    heard = Heard()
+    replay(world.site, world.observations, seed=seed, services=TRACKING, watch=heard.listen)
     [zone], truth = world.site.zones, world.truth
     inside = np.linalg.norm(truth.position_m[:, :2], axis=1) <= zone.radius_m
     inside &= truth.position_m[:, 2] <= (zone.ceiling_m or np.inf)
