@@ -15,7 +15,7 @@ from vedette.sim.runner import Runner
 from vedette.twin_controller import edge
 from vedette.twin_controller.core import Equipped, Twin
 from vedette.twin_controller.policy import Network
-from vedette.twin_controller.policy_file import MAX_BYTES, load_policy, save_policy
+from vedette.twin_controller.policy_file import MAX_BYTES, SHIPPED, load_policy, save_policy
 
 
 class Marks:
@@ -114,3 +114,11 @@ def test_a_fault_is_a_health_alert_until_it_is_mended():
     [*_, last] = [change for _, _, change in changes if change.alert_id == raised.alert_id]
     assert raised.time_ns < 30 * SECOND_NS < last.time_ns
     assert last.level == "cleared"
+
+
+def test_the_shipped_policy_shares_out_a_short_nodes_compute():
+    node = Node(twin_site(cores=1))
+    node.give(Equipped(policy=load_policy(SHIPPED, 5)))
+    [*_, tasking] = node.play(1, loads={"cam0": 1.5, "mic0": 0.5}).log
+    camera, microphones = tasking.sensors
+    assert 0.8 < 1.5 * camera.share + 0.5 * microphones.share < 1.02

@@ -7,7 +7,7 @@ import os
 from vedette.errors import InputError
 from vedette.runtime.edge import Edge
 from vedette.twin_controller.core import Equipped
-from vedette.twin_controller.policy_file import load_policy
+from vedette.twin_controller.policy_file import SHIPPED, load_policy
 
 DETECTORS_SHARE = 0.75  # of the cores; the rest is for tracking and the mesh
 RETRY_S = 10.0
@@ -24,7 +24,7 @@ class TwinEdge(Edge):
         if name in ("default", "rule", "off"):
             self.feed(Equipped(cores=cores))
             return
-        path = self.place.site_dir / name
+        path = SHIPPED if name == "learned" else self.place.site_dir / name
         while True:
             try:
                 network = await asyncio.to_thread(load_policy, path, len(site.nodes))

@@ -37,8 +37,8 @@ class TwinSettings(Section):
         "default",
         min_length=1,
         max_length=1000,
-        description="What tasks the sensors: default, rule, off, or a file from `vedette train "
-        "policy`, relative to the site file.",
+        description="What tasks the sensors: default, rule, learned, off, or a file from "
+        "`vedette train policy`, relative to the site file.",
     )
     cores: float | None = Field(
         None,
