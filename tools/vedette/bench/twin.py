@@ -60,7 +60,7 @@ def _trivial() -> dict[str, Policy]:
 def beside_the_rule(options: Options, learned: Policy) -> Iterator[Measure]:
     rows = []
     for site, world in (("airspace", airspace()), ("yard", yard())):
-        policies = {"rule": Rule(), "learned": learned}
+        policies: dict[str, Policy] = {"rule": Rule(), "learned": learned}
         runs = {
             name: [evaluate(p, [world], seed=s) for s in range(3)] for name, p in policies.items()
         }
@@ -92,7 +92,8 @@ def with_real_services(
     world, rows = airspace(), []
     episodes = [draw_episode(world, seed) for seed in seeds]
     flown: dict[str, Records] = {}
-    for name, policy in {"even split": EVEN, "rule": Rule(), "learned": learned}.items():
+    policies: dict[str, Policy] = {"even split": EVEN, "rule": Rule(), "learned": learned}
+    for name, policy in policies.items():
         flown[name] = np.concatenate([twin_loop.fly(episode, policy) for episode in episodes])
         rows.append(["real services", name, *cells([flown[name]], tuple(AIMS))])
         rows.append(["environment", name, *cells([evaluate(policy, [world], seeds)], tuple(AIMS))])
