@@ -11,6 +11,7 @@ BENCHES = (
     "plan",
     "sound",
     "vision",
+    "twin",
     "picture",
     "align",
     "interfaces",
