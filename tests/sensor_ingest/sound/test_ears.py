@@ -77,6 +77,14 @@ def test_an_engine_beside_a_drone_is_not_called_one():
     assert not everything(listen(RING, heard(RING, (engine(), 200, 20)))[1])
 
 
+def test_a_drone_is_held_through_a_din_and_let_go_when_it_has_left():
+    samples = np.r_[drone(5), engine(7)][:, None]
+    samples[32_000:56_000, 0] += 30 * np.random.default_rng(0).normal(0, 0.05, 24_000)
+    _, found = listen(LINE[:1], samples)
+    assert all(scan for time_s, scan in found.items() if time_s < 5)
+    assert not any(scan for time_s, scan in found.items() if time_s > 10.5)
+
+
 def test_sigma_grows_with_noise_and_covers_the_error():
     sigmas_deg, keys = [], {"threshold": 0, "hearing": {"least_sigma_deg": 0.01}}
     for snr_db in (20, -12):

@@ -11,7 +11,7 @@ def run(options: Options) -> Iterator[Measure]:
     options.data("array-speech")  # so that its lack shows now, and not after minutes
     clips = read_clips(options.data("sound"))
     drones = [clip.samples() for clip in clips if clip.label == "drone"]
-    yield from sound_hearing.unseen_sources(clips, options)
+    yield from sound_hearing.unseen_sources(clips)
     yield from sound_direction.against_noise(drones, options)
     yield from sound_direction.several_sources(drones, options)
     yield from sound_hearing.talkers(options)

@@ -28,17 +28,16 @@ def _sensor(microphones_m: Array) -> Sensor:
     return Sensor(id="array", kind="acoustic", microphones_m=microphones_m.tolist())
 
 
-def unseen_sources(clips: Sequence[Clip], options: Options) -> Iterator[Measure]:
+def unseen_sources(clips: Sequence[Clip]) -> Iterator[Measure]:
     classifier, rng, array_m = Classifier(), np.random.default_rng(0), ring(6, 0.1)
     for label, source in sorted({(c.label, c.source) for c in clips if c.source != TAUGHT}):
         drone, alone, arrayed = label == "drone", [], []
-        for at, clip in enumerate(c for c in clips if (c.label, c.source) == (label, source)):
+        for clip in (c for c in clips if (c.label, c.source) == (label, source)):
             samples = clip.samples()
             alone.append(called_drone(classifier, samples[:, None], drone))
-            if options.full or at % 4 == 0:
-                direction = towards(rng.uniform(0, 360), rng.uniform(10, 70))
-                heard = with_hiss(from_afar(samples, RATE_HZ, array_m, direction), 20, rng)
-                arrayed.append(called_drone(classifier, heard, drone, _sensor(array_m)))
+            direction = towards(rng.uniform(0, 360), rng.uniform(10, 70))
+            heard = with_hiss(from_afar(samples, RATE_HZ, array_m, direction), 20, rng)
+            arrayed.append(called_drone(classifier, heard, drone, _sensor(array_m)))
         for how, seconds in (("as recorded", alone), ("array at 20 dB", arrayed)):
             called = np.concatenate(seconds)
             name, share = f"{source}, {how}: of {len(called)} s,", 100 * float(called.mean())

@@ -17,32 +17,39 @@ from vedette.sensor_ingest.sound.spectra import BINS, Spectra, power
 JUDGE_EVERY_S = 0.25
 MEMORY_S = 1.0  # of the mean of the classifier's log-odds
 SUREST = 5.0  # so that a drone that has gone is soon forgotten
+HELD, FALL_PER_S, GONE = 1.6, 0.4, -3.0  # so a hidden drone is held for up to four seconds
 LASTS_S = 0.7  # a source that is not found again
 SAME = np.cos(np.radians(20))
 MAX_VOICES = 4
 LOADING = 0.03  # limits the noise that nulls let in, where the array is small for the wavelength
-BEHIND = 2.0  # log-odds: a beam that trails the best by more only holds what leaks from it
+BEHIND = 4.0  # log-odds: a beam that trails the best by more only holds what leaks from it
 
 
 @dataclass
-class Mean:
-    """A fading mean, which is a plain one while it is young."""
+class Odds:
+    """A fading mean of log-odds, which is a plain one while it is young.
+
+    Its `value` falls more slowly than the mean, since a shout or a bang hides a drone for a moment.
+    """
 
     value: float = -inf
+    mean: float = 0.0
     weight: float = 0.0
     time_s: float = -inf
 
-    def add(self, time_s: float, value: float) -> None:
-        self.weight = self.weight * exp((self.time_s - time_s) / MEMORY_S) + 1
-        self.value = self.value + (value - self.value) / self.weight if self.weight > 1 else value
-        self.time_s = time_s
+    def add(self, time_s: float, odds: float) -> None:
+        passed_s, self.time_s = time_s - self.time_s, time_s
+        self.weight = self.weight * exp(-passed_s / MEMORY_S) + 1
+        self.mean += (odds - self.mean) / self.weight
+        held = min(self.value, HELD) - FALL_PER_S * passed_s
+        self.value = max(self.mean, held) if self.mean > GONE else self.mean
 
 
 @dataclass(eq=False)
 class Voice:
     peak: Peak
     found_s: float
-    odds: Mean
+    odds: Odds
     scans: int = 1
 
 
@@ -50,7 +57,7 @@ class Voices:
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
         self._voices: list[Voice] = []
-        self._odds, self._scan_s = Mean(), -inf
+        self._odds, self._scan_s = Odds(), -inf
 
     def follow(self, time_s: float, peaks: list[Peak]) -> list[Voice]:
         """This scan's sources, but for lesser ones that have not been found before."""
@@ -63,7 +70,7 @@ class Voices:
                 voice = free.pop(int(np.argmax(nearness)))
                 voice.peak, voice.found_s, voice.scans = peak, time_s, voice.scans + 1
             else:
-                voice = Voice(peak, time_s, Mean())
+                voice = Voice(peak, time_s, Odds())
             found.append(voice)
         self._voices = (found + free)[:MAX_VOICES]
         return [voice for at, voice in enumerate(found) if at == 0 or voice.scans > 1]
@@ -89,7 +96,8 @@ class Voices:
         odds = np.clip(self._classifier.log_odds(power(sounds)), -SUREST, SUREST).tolist()
         for voice, own in zip(known, odds, strict=False):
             voice.odds.add(time_s, own)
-        self._odds.add(time_s, max(odds))
+        # The best of several judgements errs high, so beside beams the lone microphone counts less.
+        self._odds.add(time_s, max([*odds[:-1], odds[-1] - bool(known)]))
 
     def score(self) -> float:
         """That there is a drone, wherever it is."""
@@ -106,5 +114,5 @@ class Voices:
         return [
             (voice.peak, self.score() if own == best else min(self.score(), float(expit(own))))
             for voice in found
-            if (own := voice.odds.value) >= least or own == best >= self._odds.value - BEHIND
+            if (own := voice.odds.value) >= least or own == best >= self._odds.value - BEHIND / 2
         ]

@@ -24,6 +24,7 @@ LIMITS = (
     "It knows electric multirotors. A fixed-wing, single-rotor or petrol drone may pass for an "
     "aeroplane, a helicopter or a saw.",
     "Several like motors or horns at nearly one pitch, and wind that howls, may be called a drone.",
+    "A far louder sound at the microphone can hide a drone.",
     "The recordings give no distances, so the scores say nothing of range.",
 )
 
@@ -67,7 +68,8 @@ def command(
     """Train the classifier that tells a drone by its sound, and write sound.onnx and its card.
 
     It learns from synthesised sound, and from FOLDER: recordings in `drone` and `other`, or listed
-    in labels.csv. One recording in six is kept back to score it.
+    in labels.csv. One recording in six is kept back to score it. After --steps come three
+    eighths as many again, on harder examples.
     """
     require("torch", "onnx")
     import numpy as np

@@ -259,6 +259,20 @@ def rumble(w: Waves) -> Samples:
     return w.filtered(w.white() * w.swell(w.within(2, 8), w.about(2, 25)), shape_db)
 
 
+def talk(w: Waves) -> Samples:
+    """People beside the microphone."""
+    return w.filtered(voices(w), low_pass_db(w.about(500, 2000), w.within(6, 18)))
+
+
+def knocks(w: Waves) -> Samples:
+    """A few bangs, or one gush, with quiet between."""
+    envelope = np.full_like(w.time_s, 1e-3)
+    for _ in range(w.rng.integers(1, 4)):
+        age_s = w.time_s - w.within(0, w.time_s[-1])
+        envelope += (age_s > 0) * np.exp(-np.abs(age_s) / w.about(0.008, 0.15))
+    return w.filtered(w.white() * w.smooth(envelope), w.shape_db(w.within(0, 9), 4))
+
+
 def beeps(w: Waves) -> Samples:
     tone = w.tone(w.about(400, 4000) * _steady(w), w.harmonics_db(15, w.within(3, 15), 6))
     on = np.arange(w.samples) / RATE_HZ * w.about(0.8, 8) % 1 < w.within(0.3, 1)

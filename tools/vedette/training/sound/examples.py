@@ -4,6 +4,7 @@ All but the first are drawn alike for drones and for other sounds, so none gives
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,18 +116,27 @@ class Examples:
         self._beds = stock(sounds // 12, with_recorded(beds, others, 0.4, 1.3))
         self._rumbles = np.array([confusers.rumble(w)[-KEPT:] for _ in range(sounds // 60 + 1)])
         self._hiss = rng.standard_normal((1, 64 * KEPT), np.float32)
+        self._agile = stock(sounds // 12, {partial(multirotor, agile=True): 1})
+        self._talk = stock(sounds // 20, {confusers.talk: 1})
+        self._knocks = stock(sounds // 50, {confusers.knocks: 1})
 
-    def batch(self, rng: np.random.Generator, size: int) -> tuple[Samples, NDArray[np.int64]]:
-        """Levels, as the classifier takes them, and 1 for each that holds a drone."""
+    def batch(
+        self, rng: np.random.Generator, size: int, hard: bool = True
+    ) -> tuple[Samples, NDArray[np.int64]]:
+        """Levels, as the classifier takes them, and 1 for each that holds a drone.
+
+        Hard ones also have drones that manoeuvre, and far louder sounds in front.
+        """
         w, labels = Waves(rng, 0), np.arange(size) % 2
-        return np.stack([self._example(w, bool(label)) for label in labels]), labels
+        return np.stack([self._example(w, bool(label), hard) for label in labels]), labels
 
-    def _example(self, w: Waves, drone: bool) -> Samples:
+    def _example(self, w: Waves, drone: bool, hard: bool) -> Samples:
         def piece(stock: NDArray[np.float16] | Samples) -> Samples:
             start = w.rng.integers(stock.shape[1] - HEARD)
             return stock[w.rng.integers(len(stock)), start : start + HEARD].astype(np.float32)
 
-        sound = piece(self._drones if drone else self._others)
+        drones = self._agile if hard and w.chance(0.2) else self._drones
+        sound = piece(drones if drone else self._others)
         if drone and w.chance(0.05):
             sound += piece(self._drones) * w.level(-10, 0)
         rest = piece(self._hiss) * (w.level(-40, 0) if w.chance(0.5) else w.level(-70, -40))
@@ -136,8 +146,14 @@ class Examples:
             rest += piece(self._beds) * w.level(-25, 6)
         if w.chance(0.3):
             rest += piece(self._rumbles) * w.level(-10, 20)
+        if hard and w.chance(0.3):
+            rest += piece(self._talk) * w.level(3, 22)
+        if hard and w.chance(0.08):
+            rest += piece(self._others) * w.level(3, 15)
         # A drone that nobody could hear would teach that any noise may be one.
         sound += rest * min(np.float32(1), _headroom(sound, rest))
+        if hard and w.chance(0.18):
+            sound += piece(self._knocks) * w.level(0, 22)
         if w.chance(0.06):
             limit = np.abs(sound).max() * w.level(-12, -3)
             sound = sound.clip(-limit, limit)

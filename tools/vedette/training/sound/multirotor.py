@@ -14,9 +14,9 @@ SIZES = ((75, 140), (140, 280), (280, 480), (480, 1000))
 SHARES = (0.1, 0.35, 0.27, 0.28)
 
 
-def multirotor(w: Waves, blade_hz: float | None = None) -> Samples:
+def multirotor(w: Waves, agile: bool = False) -> Samples:
     rng = w.rng
-    blade_hz = blade_hz or w.about(*SIZES[rng.choice(len(SIZES), p=SHARES)])
+    blade_hz = w.about(*SIZES[rng.choice(len(SIZES), p=SHARES)])
     blades = 3 if blade_hz > 250 and w.chance(0.35) else 2
     rotors = 6 if blade_hz < 200 and w.chance(0.3) else 4
     throttle = w.about(0.002, 0.04) * w.wander(w.about(0.2, 2))
@@ -26,6 +26,9 @@ def multirotor(w: Waves, blade_hz: float | None = None) -> Samples:
     trim = rng.normal(0, w.about(0.008, 0.05), rotors)
     trim += w.within(0, 0.045) * (-1) ** np.arange(rotors)
     restless, quick_hz = w.about(0.003, 0.03), w.about(0.2, 3)
+    if agile:
+        throttle += w.about(0.01, 0.1) * w.wander(w.about(0.2, 1))
+        restless, quick_hz = w.about(0.015, 0.07), w.about(0.3, 1.5)
 
     order = np.arange(1, int(8000 * blades / blade_hz) + 1)
     of_blades = order % blades == 0

@@ -15,38 +15,41 @@ from vedette.training.sound.network import Network
 from vedette.training.vision.distil import Distiller, Lessons
 
 BATCH = 48
-LEARNING_RATE = 4e-3
 # Half the examples hold a drone. Far less of a node's day does, so the odds are lowered by this.
 PRIOR_LOG_ODDS = -1.9
 
 
 def fit(
-    run: Run, examples: Examples, stage: str, steps: int, width: int, teacher: Any = None
+    run: Run, examples: Examples, name: str, steps: int, width: int, teacher: Any = None
 ) -> Any:
+    """`steps` on plain examples, and then three eighths as many on hard ones."""
     torch.manual_seed(run.seed)
     network = Network(width).to(run.device, memory_format=torch.channels_last)
     trained = torch.nn.ModuleList([network])
 
-    def batch(rng: np.random.Generator) -> Any:
-        return (torch.from_numpy(part).to(run.device) for part in examples.batch(rng, BATCH))
+    def batch(rng: np.random.Generator, hard: bool) -> Any:
+        return (torch.from_numpy(part).to(run.device) for part in examples.batch(rng, BATCH, hard))
 
     if teacher is not None:
-        levels, _ = batch(np.random.default_rng(run.seed))
+        levels, _ = batch(np.random.default_rng(run.seed), False)
         distiller = Distiller("sikd", network.widths, _lessons(teacher, levels))
         trained.append(distiller.to(run.device))
-    optimiser = torch.optim.AdamW(trained.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, LEARNING_RATE, total_steps=max(steps, 20), pct_start=0.1
-    )
-    for _, rng in run.steps(stage, steps, model=trained, optimiser=optimiser, schedule=schedule):
-        levels, labels = batch(rng)
-        with run.autocast():
-            stages, logits = network.staged(levels)
-            loss = cross_entropy(logits.float(), labels, label_smoothing=0.01)
-            if teacher is not None:
-                loss = loss + distiller(logits, stages, labels, _lessons(teacher, levels))
-        run.update(loss, optimiser, max_norm=2.0)
-        schedule.step()
+    plan = (name, steps, 4e-3, False), (f"{name}-hard", steps * 3 // 8, 2e-3, True)
+    for stage, total, rate, hard in plan:
+        optimiser = torch.optim.AdamW(trained.parameters(), weight_decay=0.05, fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimiser, rate, total_steps=max(total, 20), pct_start=0.1
+        )
+        state = {"model": trained, "optimiser": optimiser, "schedule": schedule}
+        for _, rng in run.steps(stage, total, **state):
+            levels, labels = batch(rng, hard)
+            with run.autocast():
+                stages, logits = network.staged(levels)
+                loss = cross_entropy(logits.float(), labels, label_smoothing=0.01)
+                if teacher is not None:
+                    loss = loss + distiller(logits, stages, labels, _lessons(teacher, levels))
+            run.update(loss, optimiser, max_norm=2.0)
+            schedule.step()
     return network.eval()
 
 
