@@ -83,6 +83,6 @@ def test_an_unreadable_file_names_the_cause(tmp_path, content, cause):
         detect(tmp_path, tmp_path / "v.mp4")
 
 
-def test_the_shipped_models_on_real_stills_that_they_never_saw():
-    stills = [item for item in find_items([needs.data("images")]) if item.split == "test"]
-    assert score_detector(stills[::2], SHIPPED).total().f1 > 0.85
+def test_the_shipped_models_on_real_stills_that_they_were_not_trained_on():
+    stills = [item for item in find_items([needs.data("images")]) if item.split == "validation"]
+    assert score_detector(stills, SHIPPED).total().f1 > 0.9

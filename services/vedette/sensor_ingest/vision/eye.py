@@ -26,6 +26,7 @@ from vedette.site.sensor import Sensor
 
 THRESHOLD = 0.4
 WEAK, CUED = 0.3, 0.6  # of the threshold: to go on with a trail, and where a fused track points
+LEAST_CONFIDENCE = 0.5  # under this a thing gets no class, and the mesh takes it for a drone
 WINDOWS = 2  # cues searched in one scan; they take turns
 
 
@@ -108,11 +109,13 @@ class Eye:
             range_m = stereo.range_m(views[0], views[1], box, self._lens, *pair)
         # A near object's middle is vague, and a wide lens's pixels are coarse.
         blur_deg = np.degrees(np.hypot(0.3, 0.02 * box[2:].max()) / self._lens.focal_px)
+        sure = trail.classes.max() / trail.classes.sum()
+        named = sure >= LEAST_CONFIDENCE
         return Seen(
             azimuth_deg,
             elevation_deg,
             range_m,
             sigma_deg=blur_deg if blur_deg > sensor.sigma_deg else np.nan,
-            confidence=trail.classes.max() / trail.classes.sum(),
-            label=CLASSES[trail.classes.argmax()],
+            confidence=sure if named else np.nan,
+            label=CLASSES[trail.classes.argmax()] if named else "",
         )

@@ -80,7 +80,7 @@ class ForeignFinder:
         good &= ((boxes[:, :2] >= 0) & (boxes[:, :2] <= picture.shape[1::-1])).all(axis=1)
         good &= np.isfinite(boxes).all(axis=1)
         boxes, scores, kinds = boxes[good], np.minimum(scores[good], 1), self._kinds[labels[good]]
-        right = np.maximum(scores, 0.4)[:, None]  # so that its class always leads
+        right = np.maximum(scores, 0.51)[:, None]  # so that its class always stands
         classes = np.where(np.eye(len(CLASSES))[kinds], right, (1 - right) / 2)
         return Found(boxes, scores, classes).pick(distinct(boxes, scores))
 

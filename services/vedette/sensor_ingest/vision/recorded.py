@@ -7,11 +7,12 @@ import numpy as np
 
 from vedette.arrays import Records
 from vedette.errors import InputError
-from vedette.messages.sensing import CLASSES, CONDITION, blank_observations
+from vedette.messages.sensing import CONDITION, blank_observations
 from vedette.messages.twin import SensorTask
 from vedette.sensor_ingest.source import Seen
 from vedette.sensor_ingest.vision.exposure import FROZEN
 from vedette.sensor_ingest.vision.eye import Eye
+from vedette.sensor_ingest.vision.labels import class_index
 from vedette.sensor_ingest.vision.video import Cadence, open_recording
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
@@ -64,5 +65,5 @@ def _rows(time_ns: int, index: int, seen: list[Seen]) -> Records:
         for name in ("azimuth_deg", "elevation_deg", "range_m", "sigma_deg", "confidence"):
             rows[name] = np.round([getattr(thing, name) for thing in seen], 4)
         rows["azimuth_deg"] %= 360
-        rows["class_index"] = [CLASSES.index(thing.label) for thing in seen]
+        rows["class_index"] = [class_index(thing.label) for thing in seen]
     return rows

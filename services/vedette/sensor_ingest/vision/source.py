@@ -81,7 +81,7 @@ class Camera(Source):
                 if look.light:
                     outlet.conditions(time_ns, light_lux=look.light.lux, backlit=look.light.backlit)
                 if clips:
-                    drone = any(thing.label == "drone" for thing in look.seen)
+                    drone = any(thing.label in ("drone", "") for thing in look.seen)
                     clips.add(time_ns, compress(picture), drone)
                 outlet.spent((time.thread_time() - began_s) * self.sensor.seeing.threads)
         finally:

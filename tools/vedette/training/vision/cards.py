@@ -19,8 +19,10 @@ from vedette.training.vision.scoring import accuracy
 
 PRETRAINED = "Starting weights: timm's resnet18.a1_in1k, and resnet50.a1_in1k for the teacher "
 PRETRAINED += "(Ross Wightman, Apache 2.0, trained on ImageNet-1k)."
+FIGURES = "Drones, birds and aircraft that training draws itself."
 LIMITS = (
     "It knows only the drones, cameras and skies of its data. Test it on your own site.",
+    "A thing of a few pixels, or in front of trees or buildings, is often missed or misnamed.",
     "The split is by clip, so test clips may share a day, a place and a drone with training.",
 )
 
@@ -69,7 +71,7 @@ def write_cards(
             folder / f"{role}.onnx",
             title=f"The {role}",
             about=f"{text} int8 ONNX.",
-            data=data + [PRETRAINED] * (role != "proposer"),
+            data=data + [FIGURES, PRETRAINED] * (role != "proposer"),
             command=command,
             scores=scores,
             limits=LIMITS,

@@ -83,7 +83,7 @@ class Recipe:
         return pairs, follower.teach_following(self.run, steps, pairs, lessons)
 
     def classifier(self, method: str) -> resnet.ResNet:
-        pool, draw = self.pool, self.sightings.draw
+        pool, draw = self.pool, self.sightings.draw_widely
         self._rng(5)
         model = resnet.make_student(NOTHING + 1, self.student_weights)
         stage = f"classifier-{method}"

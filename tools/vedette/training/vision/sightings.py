@@ -4,14 +4,17 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from vedette.sensor_ingest.vision.pixels import CLASSIFY_SPAN, CROP_PX, NOTHING, crops, cut
-from vedette.sensor_ingest.vision.proposer import Proposer
+from vedette.messages.sensing import CLASSES
+from vedette.sensor_ingest.vision.pixels import CLASSIFY_SPAN, CROP_PX, NOTHING, Picture, crops, cut
+from vedette.sensor_ingest.vision.proposer import NEAR_PX, Proposer
 from vedette.training.vision import augment
 from vedette.training.vision.classifier import Crops
+from vedette.training.vision.figures import draw_figure
 from vedette.training.vision.labelled import Shot
 from vedette.training.vision.scoring import outside_px
 
-FALSE_SHARE = 0.16
+FALSE_SHARE, FIGURE_SHARE = 0.16, 0.3
+BIRD = CLASSES.index("bird")
 SIGHTING = np.dtype(
     [
         ("shot", "<i8"),
@@ -41,17 +44,34 @@ class Sightings:
         cuts = [crops(self._shots[r["shot"]].picture, r["box"][None], CLASSIFY_SPAN) for r in real]
         return Crops(np.concatenate(cuts), real["label"].copy())
 
-    def draw(self, rng: np.random.Generator, count: int) -> Crops:
+    def draw(self, rng: np.random.Generator, count: int, stray: bool = False) -> Crops:
+        """With `stray`, near objects also appear far off or in part, and birds at any angle."""
         rows = rng.choice(self.rows, count, p=self._shares)
         squares = []
-        for shot, _, marked, box, contrast, _ in rows.tolist():
+        for shot, label, marked, box, contrast, _ in rows.tolist():
             side = (marked if rng.random() < 0.25 else box)[2:].max()
             step = side * CLASSIFY_SPAN / CROP_PX * np.exp(rng.normal(0, 0.15))
             x, y = box[:2] + rng.normal(0, 0.035 * side, 2)
-            square = cut(self._shots[shot].picture, x, y, augment.pose(rng, step))
-            other = augment.scenery(rng, self._shots, step, CROP_PX) if rng.random() < 0.5 else None
-            squares.append(augment.vary(rng, square, other, contrast))
+            if stray and side > NEAR_PX and (chance := rng.random()) < 0.6:
+                step *= rng.uniform(1.2, 3) if chance < 0.4 else rng.uniform(0.4, 0.8)
+                x, y = (x, y) + rng.normal(0, 0.1, 2) * box[2:] * (chance >= 0.4)
+            onto = augment.pose(rng, step, 30 if stray and label in (BIRD, NOTHING) else 12)
+            square = cut(self._shots[shot].picture, x, y, onto)
+            squares.append(augment.vary(rng, square, self._clutter(rng, step, 0.5), contrast))
         return Crops(np.stack(squares), rows["label"].copy())
+
+    def draw_widely(self, rng: np.random.Generator, count: int) -> Crops:
+        """Real crops that stray, and made-up figures."""
+        real = self.draw(rng, round(count * (1 - FIGURE_SHARE)), stray=True)
+        squares, labels = list(real.squares), list(real.labels)
+        while len(labels) < count:
+            square, label, contrast = draw_figure(rng, self._clutter(rng, 1.3, 0.25))
+            squares.append(augment.vary(rng, square, self._clutter(rng, 1, 0.3), contrast))
+            labels.append(label)
+        return Crops(np.stack(squares), np.array(labels))
+
+    def _clutter(self, rng: np.random.Generator, step: float, chance: float) -> Picture | None:
+        return augment.scenery(rng, self._shots, step, CROP_PX) if rng.random() < chance else None
 
 
 def _sight(at: int, shot: Shot, proposer: Proposer) -> Iterable[tuple[object, ...]]:
