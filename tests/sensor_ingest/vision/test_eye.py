@@ -48,6 +48,11 @@ def test_a_shaking_camera_loses_nothing_and_an_empty_sky_shows_nothing():
     assert not any(look.seen for look in watch(picture(seed=at) for at in range(10)))
 
 
+def test_what_the_edge_cuts_is_not_reported_until_it_is_in_view():
+    looks = watch(picture([(x, 100)], span_px=40, seed=x) for x in (4, 5, 40, 42, 44, 46))
+    assert [len(look.seen) for look in (*looks[:2], looks[-1])] == [0, 0, 1]
+
+
 def test_the_follower_carries_a_drone_between_searches_and_lets_go_when_it_leaves():
     path = [(60 + 5 * at, 120 + 15 * np.sin(at / 4)) for at in range(14)]
     frames = [picture(path[at : at + 1], seed=at) for at in range(17)]

@@ -79,7 +79,10 @@ class OwnFinder:
         if not len(boxes):
             return NONE_FOUND
         found = self.judge(picture, boxes / scale)
-        return found._replace(scores=scores * found.scores)
+        # What the edge cuts may be a twig or a mast. It can go on with a trail, but starts none.
+        inside = np.minimum(boxes[:, :2], small.shape[1::-1] - boxes[:, :2])
+        whole = (inside >= 0.3 * boxes[:, 2:]).all(axis=1)
+        return found._replace(scores=scores * found.scores * np.where(whole, 1, 0.2))
 
     def judge(self, picture: Picture, boxes: Array) -> Found:
         squares = crops(picture, boxes, CLASSIFY_SPAN)
