@@ -1,4 +1,4 @@
-"""The shipped picture models on clips that they never saw. `--full` also compares distillations."""
+"""The shipped picture models on the test clips. `--full` also compares distillations."""
 
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -20,7 +20,7 @@ def run(options: Options) -> Iterator[Measure]:
     stills = [item for item in items if item.split == "test" and not item.moves]
     for name, chosen in (("videos", videos), ("stills", stills)):
         scores = score_detector(chosen, SHIPPED)
-        yield Measure.at_least(f"drone F1, {len(chosen)} unseen {name}", scores.total().f1, "", 0.9)
+        yield Measure.at_least(f"drone F1, {len(chosen)} test {name}", scores.total().f1, "", 0.9)
         yield Measure(f"drone precision, {name}", scores.total().precision, "")
         yield Measure(f"drone recall, {name}", scores.total().recall, "")
         for band, prefix in BANDS.items():
