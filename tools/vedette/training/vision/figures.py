@@ -4,6 +4,8 @@ Real clips show few kinds of each, and a classifier that has only those calls an
 limbs a drone. A figure is strokes in three dimensions: forward, sideways and up, about 1 across.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +13,9 @@ from numpy.random import Generator
 from vedette.arrays import Array
 from vedette.sensor_ingest.vision.pixels import CLASSIFY_SPAN, CROP_PX, Picture
 
-Stroke = tuple[list[tuple[float, float, float]], float]  # a line or a filled outline; its thickness
+Stroke = tuple[
+    Sequence[tuple[float, float, float]], float
+]  # a line or a filled outline; its thickness
 CANVAS_PX = 96
 
 
@@ -95,7 +99,8 @@ def _view(rng: Generator) -> Array:
     yaw, below, roll = rng.uniform(0, 2 * np.pi), rng.exponential(0.35), rng.normal(0, 0.2)
     right = np.array([np.cos(yaw), np.sin(yaw), 0])
     down = np.array([-np.sin(yaw) * np.sin(below), np.cos(yaw) * np.sin(below), -np.cos(below)])
-    return np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]]) @ [right, down]
+    cos, sin = np.cos(roll), np.sin(roll)
+    return np.array([cos * right - sin * down, sin * right + cos * down])
 
 
 def draw_figure(rng: Generator, behind: Picture | None) -> tuple[Picture, int, float]:
