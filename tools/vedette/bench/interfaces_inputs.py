@@ -95,10 +95,11 @@ def _video(clip: Path, path: Path, times: int) -> None:
         for turn in range(times):
             with av.open(str(clip)) as given:
                 source = given.streams.video[0]
-                stream = out.streams[0] if turn else out.add_stream_from_template(source)
+                if not turn:
+                    out.add_stream_from_template(source)
                 shift = turn * (source.duration or 0)
                 for packet in given.demux(source):
                     if packet.pts is not None and packet.dts is not None:
                         packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
-                        packet.stream = stream
+                        packet.stream = out.streams[0]
                         out.mux(packet)

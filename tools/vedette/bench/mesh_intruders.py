@@ -93,8 +93,12 @@ class Intruder:
     def prove_forgery(self) -> None:
         """Under a member's key it must get in, or keeping it out has shown nothing."""
         before = self.got_in()
-        self._udp.sendto(self._seal(self._member), self._target)
-        self._rig.wait_for(lambda: self.got_in() > before, 30)
+
+        def got_in() -> bool:
+            self._udp.sendto(self._seal(self._member), self._target)  # a full buffer may drop one
+            return self.got_in() > before
+
+        self._rig.wait_for(got_in, 30)
 
     @contextmanager
     def flooding(self) -> Iterator[None]:
