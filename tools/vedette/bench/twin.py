@@ -104,5 +104,7 @@ def with_real_services(
     ours, rule = figures(flown["learned"]), figures(flown["rule"])
     for name in AIMS:
         what, unit = HEADINGS[name].rsplit(" ", 1)
-        title = f"real services, {len(seeds)} episodes: {what} (target: the rule's)"
-        yield Measure.at_most(title, ours[name], unit, rule[name])
+        title = f"real services, {len(seeds)} episodes: {what}"
+        yield Measure(f"{title}, rule", rule[name], unit)
+        # A few episodes hold too few misses to judge by.
+        yield Measure(f"{title}, learned", ours[name], unit, rule[name] if options.full else None)
