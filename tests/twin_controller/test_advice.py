@@ -4,6 +4,7 @@ import pytest
 from tests.threat_assessor.pictures import Flyer
 from tests.twin_controller.scenes import OPTIONS, Node, twin_site
 from vedette import wire
+from vedette.messages.alerts import AlertView
 from vedette.messages.sensing import Conditions
 from vedette.messages.twin import MAX_ADVISED, Advice, Decision
 from vedette.site.twin import Option
@@ -94,6 +95,19 @@ def test_withheld_once_a_track_proves_friendly():
     track = latest(node.play(1, friend))
     assert "OURS" in track.withheld
     assert track.options == ()
+
+
+@pytest.mark.parametrize("verdict", ["friendly", "false_alarm"])
+def test_withheld_while_a_persons_mark_stands(verdict):
+    node = Node(twin_site(options=OPTIONS)).play(3, HOVERING)
+    [standing] = node.twin.mirror.warnings.values()
+    alert = {"alert_id": "A", "fault": False, "opened_ns": 0, "threat": standing.threat}
+    node.give(AlertView(level="cleared", status="cleared", verdict=verdict, **alert))
+    for seconds in (0.1, 3):
+        track = latest(node.play(seconds, HOVERING))
+        assert ("marked" in track.withheld, track.options) == (True, ())
+    node.give(AlertView(level="response", status="open", verdict="hostile", **alert))
+    assert latest(node.play(0.1, HOVERING)).options
 
 
 def test_withheld_under_the_confidence_gate():

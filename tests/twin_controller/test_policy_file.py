@@ -81,6 +81,14 @@ def test_damage_anywhere_is_refused_or_harmless(tmp_path):
     assert refused > len(whole) / 6
 
 
+@pytest.mark.parametrize(("whole", "damaged"), [(b"4), }", b"4), ("), (b"'<f4'", b"',f4'")])
+def test_a_damaged_header_is_refused(tmp_path, whole, damaged):
+    """numpy parses a large array's header before zipfile has checked its sum."""
+    (path := tmp_path / "p.npz").write_bytes(SHIPPED.read_bytes().replace(whole, damaged, 1))
+    with pytest.raises(InputError, match="damaged"):
+        load_policy(path, 5)
+
+
 def test_finite_weights_that_overflow_are_found_before_they_are_needed():
     first, last = constant(0).layers
     node = Node(twin_site())

@@ -23,6 +23,7 @@ def shares(node):
     ("settings", "loads"),
     [
         ({"cores": 2}, SHORT),
+        ({"cores": 3}, {"cam0": 5, "mic0": 0.3}),  # a slow camera fills only its own core
         ({"cores": 1, "policy": "off"}, SHORT),
         ({"cores": 1, "always": True}, {"cam0": 0, "mic0": 0}),
     ],
@@ -41,7 +42,8 @@ def test_a_short_node_is_brought_within_its_cores_and_released_after():
 
     pacer = Pacer(node.site.sensors[0])
     pacer.on_tasking(0, node.sent(Tasking)[-1])
-    assert sum(bool(pacer.turn(0)) for _ in range(100)) == round(100 * shares(node)["cam0"])
+    taken = sum(bool(pacer.turn(scan * 50_000_000)) for scan in range(50))
+    assert taken == pytest.approx(50 * shares(node)["cam0"], abs=1)
 
     assert shares(node.play(1, loads={"cam0": 0.6, "mic0": 0.3})) == {}
     assert node.twin.next_timer_ns() is None

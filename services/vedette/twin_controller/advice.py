@@ -48,8 +48,13 @@ class Adviser:
         like, seen_ns = likeness(tracks).tolist(), tracks["seen_ns"].tolist()
         aircraft = (tracks["class_probability"][:, 2] > 0.5).nonzero()[0]
         motion = mirror.motion(now_ns) if len(aircraft) else None
+        marks = dict(mirror.marks.values())
+        warnings = (
+            standing._replace(explained=marks[subject]) if subject in marks else standing
+            for subject, standing in mirror.warnings.items()
+        )
         cases = []
-        for standing in sorted(mirror.warnings.values(), key=_urgency)[:MAX_ADVISED]:
+        for standing in sorted(warnings, key=_urgency)[:MAX_ADVISED]:
             threat, row = standing.threat, rows.get(standing.threat.track_id, -1)
             assert threat.packet
             confidence = sum(threat.packet.interval) / 2 * (like[row] if row >= 0 else 0)

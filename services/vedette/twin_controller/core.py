@@ -7,6 +7,7 @@ newest messages, and sets no timer.
 from collections.abc import Sequence
 from typing import Any
 
+from vedette.messages.alerts import AlertView
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.picture import Tracks
 from vedette.messages.sensing import Conditions, SensorStatus
@@ -32,7 +33,7 @@ class Equipped(Message):
 
 
 class Twin(Core):
-    subscribes = (Tracks, Threats, Conditions, SensorStatus, Decision)
+    subscribes = (Tracks, Threats, Conditions, SensorStatus, Decision, AlertView)
 
     def __init__(self, site: Site, node_id: str, now_ns: int) -> None:
         super().__init__(site, node_id, now_ns)
@@ -62,6 +63,9 @@ class Twin(Core):
         elif isinstance(message, Decision):
             self.mirror.on_decision(now_ns, message)
             self._advised_ns = now_ns - SECOND_NS
+        elif isinstance(message, AlertView):
+            self.mirror.on_alert(message)
+            self._reviewed = None
         elif isinstance(message, Equipped):
             self._equip(now_ns, message)
         return ()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vedette.arrays import Array, Records
+from vedette.messages.alerts import AlertView
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import STRAY, SUPPORT, TRACK, Tracks
 from vedette.messages.sensing import Conditions
@@ -14,6 +15,10 @@ from vedette.site.model import Site
 
 WEATHER_LASTS_NS = 600 * SECOND_NS
 FORGET_NS = 30 * SECOND_NS  # a threat that is not restated, because its assessor has stopped
+MARKS = {
+    "friendly": "A person marked it friendly.",
+    "false_alarm": "A person marked it a false alarm.",
+}
 
 
 class Standing(NamedTuple):
@@ -31,6 +36,7 @@ class Mirror:
         self.picture = Tracks(time_ns=now_ns, **{k: np.zeros(0, v) for k, v in empty.items()})
         self.warnings: dict[str, Standing] = {}  # tracks at warning or response, by subject
         self.free_ns: dict[str, int] = {}  # when each option that was taken is free again
+        self.marks: dict[str, tuple[str, str]] = {}  # by alert: its subject, and one of MARKS
         self._weather: dict[tuple[str, str], tuple[int, float]] = {}
 
     def on_threats(self, now_ns: int, message: Threats) -> None:
@@ -44,6 +50,12 @@ class Mirror:
                 self.warnings[threat.subject] = Standing(threat, now_ns)
             else:
                 self.warnings.pop(threat.subject, None)
+
+    def on_alert(self, view: AlertView) -> None:
+        """alert-broker withdraws a verdict when its track ends, or threatens something worse."""
+        self.marks.pop(view.alert_id, None)
+        if view.verdict in MARKS:
+            self.marks[view.alert_id] = view.threat.subject, MARKS[view.verdict]
 
     def on_conditions(self, now_ns: int, message: Conditions) -> None:
         for name in ("wind_mps", "light_lux"):

@@ -45,7 +45,9 @@ class Tasker:
             for state in status.sensors
             if state.load > 0 and state.health != "failed" and state.sensor_id in self._own
         }
-        self._loaded, self.demand = list(loads), sum(loads.values()) / self.cores
+        # A detector that cannot keep up takes no more than its threads, and starves no other.
+        usable = sum(min(load, self._own[name].seeing.threads) for name, load in loads.items())
+        self._loaded, self.demand = list(loads), usable / self.cores
         short = self.demand > (1 if self.active(now_ns) else SHORT)
         if not loads or self._site.twin.policy == "off" or not (short or self._site.twin.always):
             self._until_ns = None

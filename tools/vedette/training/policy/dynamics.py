@@ -330,7 +330,7 @@ def observe(
     views: NDArray[np.float32],
     secrets: NDArray[np.float32],
 ) -> None:
-    """Each node's view, made of tracks alone; and the truth that only a central critic is told."""
+    """Each node's view of the sketched tracks; and what only a central critic is told."""
     rows, behind = np.zeros((OBJECTS, view.TRACK_COLUMNS)), np.zeros(OBJECTS, np.int64)
     for at in range(len(views)):
         step, sky, count = state.clock[at].step, tables.sky[at, 0], 0
