@@ -10,7 +10,7 @@ from vedette.errors import InputError
 from vedette.sim.simulation import simulate_setting
 from vedette.training.policy import dynamics
 from vedette.training.policy.env import WEIGHTS, Airspace
-from vedette.training.policy.evaluate import evaluate, figures
+from vedette.training.policy.evaluate import evaluate, figures, verdict
 from vedette.training.policy.interfaces import NodesEnv, SiteEnv, SiteVectorEnv
 from vedette.training.policy.tables import tabulate
 from vedette.training.policy.worlds import airspace, draw_episode, world_of, yard
@@ -107,3 +107,10 @@ def test_it_takes_a_users_site():
     assert found["success_pct"] > 0
     with pytest.raises(InputError, match=r"site\.yaml: zones"):
         world_of(make_site(zones=()), source="site.yaml")
+
+
+@pytest.mark.parametrize(("gain", "word"), [(4, "ties"), (20, "beats"), (-20, "falls short")])
+def test_a_gain_within_its_interval_is_a_tie(gain, word):
+    ruled, tallies = np.zeros((2, 100), dynamics.CLOCK)
+    tallies["reward"] = gain + np.resize([50, -50], 100)
+    assert verdict(tallies, ruled).startswith(word)

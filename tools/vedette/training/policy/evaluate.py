@@ -46,3 +46,14 @@ def figures(tallies: Records) -> dict[str, float]:
         "compute_pct": 100 * total["compute_s"] / len(tallies) / DURATION_S,
         "return": total["reward"] / len(tallies),
     }
+
+
+def verdict(tallies: Records, ruled: Records) -> str:
+    """Over the same episodes. Returns vary so much that a higher mean alone shows nothing."""
+    gains = tallies["reward"] - ruled["reward"]
+    gain, margin = gains.mean(), 1.96 * gains.std() / np.sqrt(len(gains))
+    word = "beats" if gain > margin else "falls short of" if gain < -margin else "ties with"
+    return (
+        f"{word} the rule's return on {len(gains)} unseen episodes: "
+        f"{gain:+.1f}, with a 95% interval of {gain - margin:+.1f} to {gain + margin:+.1f}"
+    )

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from vedette.arrays import Array
 from vedette.tables.writer import TableWriter
 from vedette.training.card import write_card
-from vedette.training.policy.evaluate import evaluate, figures
+from vedette.training.policy.evaluate import evaluate, figures, verdict
 from vedette.training.policy.settings import Settings
 from vedette.training.policy.train import Trained
 from vedette.training.policy.worlds import World
@@ -37,20 +37,19 @@ def write_results(
     axes.grid(alpha=0.3)
     figure.savefig(out_dir / "curve.png")
 
-    learned = figures(evaluate(trained.network, worlds, cloud=settings.method == "cloud"))
-    rule = figures(evaluate(Rule(), worlds))
+    tallies = evaluate(trained.network, worlds, cloud=settings.method == "cloud")
+    ruled = evaluate(Rule(), worlds)
+    learned, rule, outcome = figures(tallies), figures(ruled), verdict(tallies, ruled)
     scores = {name: f"{learned[name]:.2f} (the rule: {rule[name]:.2f})" for name in learned}
     write_card(
         path,
         title="A policy for tasking sensors",
         about="It divides a node's compute among its sensors, and sets their sensitivity. "
-        f"Trained with {settings.method} for {settings.steps:,} steps, and scored on 100 unseen "
-        "episodes.",
+        f"Trained with {settings.method} for {settings.steps:,} steps, it {outcome}.",
         data=["Simulated episodes only."],
         command=command,
         scores=scores,
         limits=["It has met only simulated sensors, whose response to sensitivity is assumed."],
     )
-    verdict = "beats" if learned["return"] > rule["return"] else "does not beat"
     lines = [f"{name:<14}{score}" for name, score in scores.items()]
-    return "\n".join([*lines, f"{path} {verdict} the rule's return on 100 unseen episodes."])
+    return "\n".join([*lines, f"{path} {outcome}."])
