@@ -67,6 +67,11 @@ def test_silence_is_not_written_as_a_quiet_sky(tmp_path):
     assert len(rows) == 20 and "only silence" in said
 
 
+def test_silence_is_named_however_short_the_file(tmp_path):
+    _, said = detect(tmp_path, write_wav(tmp_path / "a.wav", np.zeros((8000, 6))))
+    assert "only silence" in said
+
+
 def wrong_model(path):
     value = lambda name: onnx.helper.make_tensor_value_info(name, 1, [1, 3, 64])  # noqa: E731
     node = onnx.helper.make_node("Relu", ["x"], ["y"])
@@ -85,7 +90,7 @@ def wrong_model(path):
         (lambda p: encode(p, SAMPLES * np.nan, "pcm_f32le", "flt"), {}, "is not a number"),
         (None, {"sensor": "t"}, "there is no sensor t; did you mean s"),
         (None, {"kind": "radar"}, "is of kind radar"),
-        (None, {"array_m": RING * 100}, "microphones_m spans 20 m"),
+        (None, {"array_m": RING * 100}, "site.yaml: sensor s: microphones_m spans 20 m"),
         (None, {"array_m": RING[[0, 1, 2, 3, 4, 1]]}, "microphones 2 and 6 are in the same place"),
         (None, {"hearing": {"channels": [1, 2, 3, 4, 5, 9]}}, "uses channel 9"),
         (None, {"hearing": {"model": "none.onnx"}}, "none.onnx: no such model file"),

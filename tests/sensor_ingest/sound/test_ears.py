@@ -122,6 +122,29 @@ def test_a_flat_array_larger_than_the_site_says_still_gives_the_azimuth():
     assert len(found) == 20 and all(abs(seen.azimuth_deg - 100) < 1 for seen in found)
 
 
+@pytest.mark.parametrize("at", [(45, 0), (120, 20)])
+def test_an_array_that_is_not_as_the_site_says_claims_no_elevation_and_a_wide_sigma(at):
+    found = everything(listen(RING, heard(RING * [1.25, 1, 1], (drone(), *at)))[1])
+    assert len(found) == 20 and all(np.isnan(seen.elevation_deg) for seen in found)
+    assert all(abs(seen.azimuth_deg - at[0]) < 1.96 * seen.sigma_deg for seen in found)
+
+
+def test_after_a_low_source_has_shown_a_misfit_no_false_elevation_is_claimed():
+    samples = np.concatenate([heard(1.2 * RING, (drone(), 100, up)) for up in (0, 40)])
+    late = [scan[0] for time_s, scan in listen(RING, samples)[1].items() if time_s > 3]
+    assert len(late) == 9 and all(abs(seen.azimuth_deg - 100) < 1 for seen in late)
+    assert not any(abs(seen.elevation_deg - 40) > 1.96 * seen.sigma_deg for seen in late)
+
+
+@pytest.mark.parametrize(("array_m", "wrong"), [(ring(4, 0.1), [0]), (RING, [1, 4]), (SOLID, [5])])
+def test_a_microphone_wired_in_reverse_is_left_out(array_m, wrong):
+    samples = heard(array_m, (drone(), 40, 30))
+    samples[:, wrong] *= -1
+    ears, found = listen(array_m, samples)
+    assert np.flatnonzero(~ears.working).tolist() == wrong
+    assert all(error_deg(seen, 40, 30) < 1 for [seen] in found.values())
+
+
 def test_a_flat_array_hung_upside_down_still_looks_at_the_sky():
     found = everything(listen(RING, heard(RING, (drone(), 100, -40)), roll_deg=180)[1])
     assert len(found) == 20 and all(error_deg(seen, 100, -40) < 1 for seen in found)
@@ -171,6 +194,7 @@ def test_microphones_that_stand_far_out_are_not_dead_for_sharing_no_background()
     [
         (lambda samples: samples * 0, DEAF),
         (lambda samples: samples * [1, 1, 0, 0, 0, 0], TOO_FEW),
+        (lambda samples: samples * [1, -1, 1, -1, 1, -1], TOO_FEW),
         (lambda samples: samples[:, [0] * 6], COPIES),
     ],
 )

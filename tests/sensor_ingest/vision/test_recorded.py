@@ -8,6 +8,8 @@ from tests.sensor_ingest.vision.rig import detect
 from vedette.errors import InputError
 from vedette.sensor_ingest.vision.finder import SHIPPED
 from vedette.sensor_ingest.vision.video import Cadence
+from vedette.site.load import load_site
+from vedette.tables.observations import read_observations
 from vedette.training.vision.evaluation import score_detector
 from vedette.training.vision.labelled import find_items
 
@@ -53,6 +55,32 @@ def test_a_frozen_stretch_does_not_pass_for_an_empty_sky(tmp_path):
     result, rows = detect(tmp_path, video, seeing={"frozen_s": 0.5})
     assert "its picture is frozen" in result.output
     assert len(rows) < 25
+
+
+def test_a_drone_in_a_frozen_picture_is_not_written_again_and_again(tmp_path):
+    stuck = picture([pixel_of(10, 5, 40, (320, 256))])
+    frames = [picture(seed=1), picture(seed=2), *[stuck] * 12, picture(seed=3)]
+    with av.open(tmp_path / "v.mov", "w") as container:
+        stream = container.add_stream("rawvideo", 10)
+        (stream.height, stream.width), stream.pix_fmt = stuck.shape[:2], "rgb24"
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+    result, rows = detect(tmp_path, tmp_path / "v.mov", seeing={"frozen_s": 0.75})
+    assert [float(row["time_s"]) for row in rows] == [0, 0.1, 0.2, 1.4]
+    assert rows[2]["class"] == "drone" and "from 0.2 s, its picture is frozen" in result.output
+
+
+@pytest.mark.parametrize(("level", "words"), [(0, "black"), (255, "washed out")])
+def test_a_covered_or_dazzled_camera_does_not_pass_for_an_empty_sky(tmp_path, level, words):
+    video = write_video(tmp_path / "v.avi", [np.full_like(picture(), level)] * 12, 10, "mpeg4")
+    result, _ = detect(tmp_path, video, seeing={"frozen_s": 0.5})
+    recording = read_observations(tmp_path / "out.csv", load_site(tmp_path / "site.yaml"))
+    assert words in result.output and recording.rows["time_ns"].tolist() == [0]
+
+
+def test_a_camera_without_a_field_of_view_is_refused_by_its_site_file(tmp_path):
+    with pytest.raises(InputError, match=r"site\.yaml: sensor s: give fov_deg"):
+        detect(tmp_path, write_video(tmp_path / "v.mp4", [picture()]), fov_deg=None)
 
 
 def test_dusk_is_written_down(tmp_path):

@@ -1,4 +1,4 @@
-"""The whole path from samples to scans: on unseen recordings, on a real array, and its cost."""
+"""The whole path from samples to scans: on other recordings, on a real array, and its cost."""
 
 import csv
 import time
@@ -40,7 +40,10 @@ def unseen_sources(clips: Sequence[Clip]) -> Iterator[Measure]:
             arrayed.append(called_drone(classifier, heard, drone, _sensor(array_m)))
         for how, seconds in (("as recorded", alone), ("array at 20 dB", arrayed)):
             called = np.concatenate(seconds)
-            name, share = f"{source}, {how}: of {len(called)} s,", 100 * float(called.mean())
+            name, share = (
+                f"{source} (not blind), {how}: of {len(called)} s,",
+                100 * float(called.mean()),
+            )
             if drone:
                 yield Measure.at_least(f"{name} heard", share, "%", 90)
             else:
@@ -74,6 +77,9 @@ def talkers(options: Options) -> Iterator[Measure]:
     yield Measure(f"{name} median error of a bearing", float(np.median(errors_deg)), "deg")
     inside = np.less(errors_deg, 1.96 * np.array(sigmas_deg))
     yield Measure(f"{name} bearings within 1.96 sigma", 100 * float(inside.mean()), "%")
+    near = np.less(errors_deg, TALKER_DEG)
+    yield Measure(f"{name} bearings far from every talker", 100 * float(1 - near.mean()), "%")
+    yield Measure(f"{name} median sigma", float(np.median(sigmas_deg)), "deg")
 
 
 def load(drones: Sequence[Samples]) -> Iterator[Measure]:

@@ -20,7 +20,8 @@ def run(options: Options) -> Iterator[Measure]:
     stills = [item for item in items if item.split == "test" and not item.moves]
     for name, chosen in (("videos", videos), ("stills", stills)):
         scores = score_detector(chosen, SHIPPED)
-        yield Measure.at_least(f"drone F1, {len(chosen)} test {name}", scores.total().f1, "", 0.9)
+        # One of the tracker's rules came from these clips' errors, so they cannot show the aim met.
+        yield Measure(f"drone F1, {len(chosen)} test {name}, not held out", scores.total().f1, "")
         yield Measure(f"drone precision, {name}", scores.total().precision, "")
         yield Measure(f"drone recall, {name}", scores.total().recall, "")
         for band, prefix in BANDS.items():

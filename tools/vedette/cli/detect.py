@@ -8,7 +8,7 @@ import click
 
 from vedette.errors import InputError
 
-# Each has `detect(site, sensor, path, progress, site_dir) -> Recording`. Progress is 0 to 1.
+# Each has `detect(site, sensor, path, progress, site_path) -> Recording`. Progress is 0 to 1.
 DETECTORS = {
     "acoustic": "vedette.sensor_ingest.sound.recorded",
     "camera": "vedette.sensor_ingest.vision.recorded",
@@ -53,7 +53,7 @@ def command(site_path: Path, sensor_id: str, path: Path, out_path: Path) -> None
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Detecting", total=1)
         recording = import_module(DETECTORS[sensor.kind]).detect(
-            site, sensor, path, lambda done: bar.update(task, completed=done), site_path.parent
+            site, sensor, path, lambda done: bar.update(task, completed=done), site_path
         )
     write_observations(out_path, site, recording)
     for line in recording.tally.notes:

@@ -63,7 +63,9 @@ class Bearings:
         side_deg = degrees(np.sqrt(sideways @ covariance @ sideways))
         whole_deg = degrees(np.sqrt(np.trace(covariance)))
         # One sigma serves both angles, so a far vaguer elevation would throw away a good azimuth.
-        if whole_deg <= min(max(4 * side_deg, 2 * self._sensor.sigma_deg), VAGUEST_DEG):
+        sharp = whole_deg <= min(max(4 * side_deg, 2 * self._sensor.sigma_deg), VAGUEST_DEG)
+        # One that is its own mirror was only cut off at the array's plane.
+        if sharp and (mirror is None or (direction != mirror).any()):
             return Seen(azimuth_deg, elevation_deg, sigma_deg=self._floored(whole_deg / 2**0.5))
         sigma_deg = side_deg / max(np.cos(rise), 1e-3)
         if self._tilted:  # it will be taken to lie in the sensor's own plane, which is not level

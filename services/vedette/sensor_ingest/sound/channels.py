@@ -8,6 +8,8 @@ from vedette.sensor_ingest.sound.spectra import BIN_HZ, Spectra, power
 
 BAND = slice(round(200 / BIN_HZ), round(3000 / BIN_HZ))
 RUMBLE = slice(round(30 / BIN_HZ), round(120 / BIN_HZ))
+LOW = np.arange(round(100 / BIN_HZ), round(1000 / BIN_HZ))
+IN_STEP_HZ_M = 65.0  # up to this frequency times gap, sound comes under a fifth of a cycle apart
 SILENCE = 1e-13  # of full scale; the hiss of the best microphone is far more
 FAR_OFF = 100.0  # in power, from the others
 WIND_MPS = 5.0  # at which `wind_dbfs` is given
@@ -19,7 +21,7 @@ def _covariance(frames: Spectra) -> NDArray[np.complex128]:
 
 
 def working(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:
-    """A dead microphone is silent, far louder or softer than the rest, or deaf to their sound."""
+    """A bad microphone is silent, far from the rest in level, deaf to their sound, or reversed."""
     powers = power(frames[..., BAND])
     levels = powers.mean(axis=0).sum(axis=1)
     good: NDArray[np.bool_] = levels > SILENCE
@@ -38,8 +40,21 @@ def working(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:
     # Coherence falls with distance, so one that stands far out is not expected to share.
     gaps_m = gaps_m[good][:, good]
     near = np.sort(gaps_m, axis=1)[:, 1] <= 1.1 * gaps_m[coherence > 0.5].max(initial=0)
-    good[good] = ~near | (coherence.max(axis=1) > 4 / len(frames))  # chance is 1 over the frames
+    shares = ~near | (coherence.max(axis=1) > 4 / len(frames))  # chance is 1 over the frames
+    good[good] = shares & ~_reversed(frames[:, good], gaps_m)
     return good
+
+
+def _reversed(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:
+    """Long waves move near microphones in step, unless one has its wires the wrong way round."""
+    covariance = _covariance(frames[..., LOW]).real
+    own = np.sqrt(np.einsum("kmm->km", covariance) + SILENCE / 1e6)
+    clear = np.abs(covariance) > 0.6 * own[:, :, None] * own[:, None, :]
+    clear &= (gaps_m > 0) & (BIN_HZ * LOW[:, None, None] * gaps_m < IN_STEP_HZ_M)
+    votes = (np.sign(covariance) * clear).sum(axis=0)  # of each pair, over the bins
+    agreement = (np.sign(votes) * (np.abs(votes) >= 3)).sum(axis=1)
+    # If half oppose the other half, nothing says which are right. One is kept, to hear with.
+    return np.asarray((agreement < 0) & (np.arange(len(agreement)) != agreement.argmax()))
 
 
 def rumble(frames: Spectra) -> float:

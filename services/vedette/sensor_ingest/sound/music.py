@@ -10,6 +10,7 @@ the bins that it fits before the next is sought, so its side lobes are not taken
 A flat array sees only the part of a direction that lies in its plane, so that is what it fits.
 """
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ APART = np.radians(12)
 FLAT = 0.005
 # Sound bends around an array's body, so real delays can be longer than its size allows.
 SLOWEST = 1.3
+REMEMBERED = 50  # directions, from which a flat array's misfit is judged
 THIN = 0.3  # an array with less depth than this, for its width, may take a source for its mirror
 
 
@@ -66,6 +68,7 @@ class Music:
         _, extents, axes = np.linalg.svd(self._delays_s)
         self._normal = axes[2] if extents[2] < THIN * extents[1] else None
         self._plane = axes[:2] if extents[2] < FLAT * extents[1] else None
+        self._misfits = deque[float](maxlen=REMEMBERED)
         # The grid must not step over a main lobe, so a wide array keeps to low frequencies.
         widest_s = float(np.linalg.norm(self._spans_s, axis=1).max())
         self._step = float(np.clip(0.5 / (widest_s * band_hz[1]), FINEST_STEP, COARSEST_STEP))
@@ -204,20 +207,28 @@ class Music:
         scatter = SELF_CHOSEN * NEIGHBOURS * gradients.T @ gradients * count / max(count - 2, 0.5)
         covariance = inverse @ (scatter + SLOWNESS_ERROR**2 * bend @ bend.T) @ inverse
         if self._plane is not None:
-            return _lifted(direction, axes.T @ covariance @ axes, np.cross(*self._plane))
+            normal, misfit = np.cross(*self._plane), self._misfit(direction)
+            return _lifted(direction, axes.T @ covariance @ axes, normal, misfit)
         return Peak(direction, axes.T @ covariance @ axes, mirror, direction)
 
+    def _misfit(self, slowness: Array) -> float:
+        """Slowness beyond one shows that a flat array is not as the site says, by that much.
 
-def _lifted(slowness: Array, covariance: Array, normal: Array) -> Peak:
+        Only a low source can show it, but it spoils all directions, so it is remembered.
+        """
+        self._misfits.append(own := max(float(np.linalg.norm(slowness)) - 1, 0))
+        return max(own, sorted(self._misfits)[3 * (len(self._misfits) - 1) // 4])
+
+
+def _lifted(slowness: Array, covariance: Array, normal: Array, misfit: float) -> Peak:
     """From a flat array's plane to both sides of it. The slowness there is cos(elevation)."""
     length = max(float(np.linalg.norm(slowness)), 1e-9)
     outward, cosine = slowness / length, min(length, 1)
-    spread = 2 * np.sqrt(outward @ covariance @ outward)
+    spread = 2 * np.sqrt(outward @ covariance @ outward) + misfit
     highest, rise, lowest = np.arccos(np.clip(cosine + np.array([-spread, 0, spread]), -1, 1))
     level, up = cosine * outward, np.sin(rise) * normal
     across, upward = np.cross(normal, outward), cosine * normal - np.sin(rise) * outward
-    # Slowness beyond one shows that the array is not as the site says, by about that much.
-    side = across @ covariance @ across + (length - cosine) ** 2 / 16
+    side = across @ covariance @ across + (misfit / 2) ** 2  # as if stretched on one axis only
     covariance = side * np.outer(across, across)
     covariance += max(((highest - lowest) / 4) ** 2, side) * np.outer(upward, upward)
     return Peak(level + up, covariance, level - up, slowness)
