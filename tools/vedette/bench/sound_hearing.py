@@ -77,8 +77,8 @@ def talkers(options: Options) -> Iterator[Measure]:
     yield Measure(f"{name} median error of a bearing", float(np.median(errors_deg)), "deg")
     inside = np.less(errors_deg, 1.96 * np.array(sigmas_deg))
     yield Measure(f"{name} bearings within 1.96 sigma", 100 * float(inside.mean()), "%")
-    near = np.less(errors_deg, TALKER_DEG)
-    yield Measure(f"{name} bearings far from every talker", 100 * float(1 - near.mean()), "%")
+    far = np.greater(errors_deg, TALKER_DEG)
+    yield Measure(f"{name} bearings far from every talker", 100 * float(far.mean()), "%")
     yield Measure(f"{name} median sigma", float(np.median(sigmas_deg)), "deg")
 
 
