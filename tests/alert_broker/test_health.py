@@ -61,6 +61,19 @@ def test_a_source_that_degrades_fails_and_falls_silent_is_one_alert():
     assert "b-cam on node b is degraded: its picture is frozen" in scene.rows("c", True)[0].reason
 
 
+def test_a_sensor_that_works_but_needs_mending_is_an_alert_at_every_node():
+    scene = Scene()
+    for at_s in range(1, 50):
+        problem = "microphone 2 does not work" * (5 <= at_s < 20)
+        state = SensorState(sensor_id="b-cam", scanned_ns=ns(at_s), problem=problem)
+        scene.runner.inject(ns(at_s), "b", SensorStatus(sensors=[state]))
+    scene.run(49)
+
+    [raised, (cleared_s, level)] = faults(scene, "c")
+    assert raised == (5, "advisory") and 29 <= cleared_s <= 31 and level == "cleared"
+    assert "b-cam on node b needs mending: microphone 2" in scene.rows("c", True)[0].reason
+
+
 def test_a_twin_on_its_fallback_is_a_fault_while_it_says_so():
     scene = Scene()
     for at_s in range(5, 20):

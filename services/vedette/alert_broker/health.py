@@ -39,6 +39,7 @@ STATES = {
     "degraded": "{sensor} is degraded: {problem}. What it covers may be unwatched.",
     "failed": "{sensor} has failed: {problem}. What it covers may be unwatched.",
 }
+WORN = "Sensor {sensor} on node {node} needs mending: {problem}. It goes on working."
 IMPAIRMENTS = {
     "flooded": "{sensor} is flooded with clutter, and some of its reports are being shed. It may "
     "miss a new target.",
@@ -178,6 +179,11 @@ class Health:
                 self.report(now_ns, subject, problem)
             elif sensor.scanned_ns is not None:
                 self.report(now_ns, subject, "")
+            if sensor.health == "ok" and sensor.problem:
+                worn = WORN.format(
+                    sensor=sensor.sensor_id, node=self._node_id, problem=sensor.problem
+                )
+                self._renew(now_ns, f"{self._node_id}/worn/{sensor.sensor_id}", worn)
 
     def on_impaired(self, now_ns: int, impaired: Impaired) -> None:
         subject = f"{self._node_id}/{impaired.cause}/{impaired.sensor_id}"

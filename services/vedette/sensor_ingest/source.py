@@ -83,7 +83,7 @@ class Outlet:
         self._feed, self._counts = feed, counts
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._room = threading.Semaphore(MAX_WAITING)
-        self._failure = self._degradation = ""
+        self._failure = self._degradation = self._defect = ""
 
     def turn(self) -> SensorTask | None:
         """Ask before each scan's heavy work: the twin's task for it, or None to skip it."""
@@ -145,6 +145,12 @@ class Outlet:
             self._degradation = problem
             self._tell_health()
 
+    def worn(self, problem: str) -> None:
+        """It can be relied on, but needs mending: a health alert that leaves it its coverage."""
+        if problem != self._defect:
+            self._defect = problem
+            self._tell_health()
+
     def failed(self, problem: str) -> None:
         """It cannot be read. A source just raises; steady scans end the failure."""
         if problem != self._failure:
@@ -174,7 +180,7 @@ class Outlet:
 
     def health(self) -> SourceHealth:
         health: Health = "failed" if self._failure else "degraded" if self._degradation else "ok"
-        problem = " ".join((self._failure or self._degradation).split())[:200]
+        problem = " ".join((self._failure or self._degradation or self._defect).split())[:200]
         return SourceHealth(sensor=self.index, health=health, problem=problem, load=self.pacer.load)
 
     def _tell_health(self) -> None:

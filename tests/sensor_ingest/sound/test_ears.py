@@ -183,6 +183,14 @@ def test_dead_microphones_are_left_out(hiss, offset):
     assert all(error_deg(seen, 250, 40) < 1 for [seen] in found.values())
 
 
+@pytest.mark.parametrize(("out_s", "defect"), [(1.5, ""), (4, "microphones 1, 4 do not work")])
+def test_only_a_lasting_dropout_is_a_defect_and_it_outlives_a_short_recovery(out_s, defect):
+    samples = heard(RING, (drone(7), 250, 40))
+    samples[: round(out_s * 16_000), [0, 3]] = 0
+    ears, _ = listen(RING, samples)
+    assert ears.working.all() and ears.defect() == defect
+
+
 def test_microphones_that_stand_far_out_are_not_dead_for_sharing_no_background():
     array_m = np.vstack([[[0, 0, 0], [0.02, 0, 0]], ring(3, 1.0)])
     background = np.random.default_rng(0).normal(0, 0.01, (32_000, 4))[:, [0, 0, 1, 2, 3]]

@@ -94,6 +94,10 @@ async def test_a_card_is_waited_for_then_heard_and_is_degraded_when_it_gives_zer
         assert np.median(node.rows["azimuth_deg"]) == pytest.approx(70, abs=1)
         assert node.rows["time_ns"].max() < time.time_ns()
         assert not (node.place.data_dir / "clips").exists()
+        assert not node.health.problem
+        card.samples = SAMPLES * [1, 0, 1, 1, 1, 1]
+        await until(lambda: node.health.problem)
+        assert (node.health.health, node.health.problem) == ("ok", "microphone 2 does not work")
         card.samples = 0 * SAMPLES
         await until(lambda: node.health.health == "degraded")
         assert node.health.problem == DEAF

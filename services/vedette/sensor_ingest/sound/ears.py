@@ -28,6 +28,7 @@ REACH_FRAMES = 4.5  # on each side of a scan
 KEPT_FRAMES = 3 * HEARD_FRAMES  # so `add` takes up to a second between scans
 CHECK_EVERY_S = 0.5
 FAULT_AFTER_S = 2.0
+MENDED_AFTER_S = 60.0  # some faults show only while there is sound to hear
 UNPLACED_AFTER_S = 1.0  # a drone that had a bearing just now is not also reported without one
 WIDEST_M = 5.0
 STRAIGHT = 0.03  # an array's breadth for its length
@@ -80,6 +81,8 @@ class Ears:
         self._checked_s = self._placed_s = -inf
         self._fault, self._fault_s = "", 0.0
         self.working: NDArray[np.bool_] = np.ones(len(self._picked), bool)
+        self._worked_s = np.zeros(len(self._picked))
+        self._failed_s = np.full(len(self._picked), -inf)
         self._music = self._array(self.working)
         self.directional = self._music is not None
         self.problem = ""  # why it cannot be relied on, once that has lasted
@@ -140,6 +143,12 @@ class Ears:
         dead = np.flatnonzero(~self.working) if self.working.any() else ()
         return [f"microphone {index + 1} does not work, and is left out" for index in dead]
 
+    def defect(self) -> str:
+        """Which microphones have lately been left out for more than a moment."""
+        numbers = np.flatnonzero(self._checked_s < self._failed_s + MENDED_AFTER_S) + 1
+        subject = "microphones {} do" if len(numbers) > 1 else "microphone {} does"
+        return f"{subject.format(', '.join(map(str, numbers)))} not work" if len(numbers) else ""
+
     def _between(self, start: int, stop: int) -> Spectra:
         oldest = self._framed - len(self._frames)
         return np.stack(list(islice(self._frames, max(start - oldest, 0), stop - oldest)))
@@ -167,6 +176,8 @@ class Ears:
             fault = COPIES
         if fault != self._fault:
             self._fault, self._fault_s = fault, time_s
+        self._worked_s[working | bool(fault)] = time_s  # the whole array's fault says it all
+        self._failed_s[time_s - self._worked_s >= FAULT_AFTER_S] = time_s
         if time_s - self._fault_s >= FAULT_AFTER_S:
             self.problem = fault
         self.rumble = channels.rumble(frames) if working.sum() > 1 and not fault else None

@@ -144,6 +144,7 @@ class Microphones(Source):
 
     def _tell_health(self, ears: Ears) -> None:
         self.outlet.degraded(ears.problem)
+        self.outlet.worn(ears.defect())
         notes = ears.notes()
         for note in set(notes) - set(self._notes):
             self.outlet.count("microphone_faults")
