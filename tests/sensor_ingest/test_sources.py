@@ -87,7 +87,9 @@ async def test_another_packages_reader_gets_a_link_and_the_counting(acme):
 def test_a_share_of_scans_is_spread_evenly_until_its_tasking_lapses():
     pacer = Pacer(Sensor(id="cam", kind="camera"))
     pacer.on_tasking(0, Tasking(time_ns=0, sensors=(SensorTask(sensor_id="cam", share=0.25),)))
-    assert [bool(pacer.turn(0)) for _ in range(8)] == [False, False, False, True] * 2
+    assert [bool(pacer.turn(k * 50_000_000)) for k in range(8)] == [False, False, False, True] * 2
+    # A device that gives only a quarter of its 20 Hz is thinned no further.
+    assert all(pacer.turn(350_000_000 + k * 200_000_000) for k in range(1, 9))
     assert all(pacer.turn(TASKING_LASTS_NS) for _ in range(4))
 
 

@@ -1,5 +1,6 @@
 """How one sensor follows the twin's tasking, and what its detector costs. It reads no clock."""
 
+from vedette.messages.base import SECOND_NS
 from vedette.messages.twin import TASKING_LASTS_NS, SensorTask, Tasking
 from vedette.site.sensor import Sensor
 
@@ -13,6 +14,7 @@ class Pacer:
         self._default = SensorTask(sensor_id=sensor.id)
         self._told = self._default, 0  # one value, since another thread may read it
         self._credit = 0.0
+        self._asked_ns: int | None = None
 
     def on_tasking(self, now_ns: int, tasking: Tasking) -> None:
         own = (task for task in tasking.sensors if task.sensor_id == self._default.sensor_id)
@@ -25,10 +27,13 @@ class Pacer:
     def turn(self, now_ns: int) -> SensorTask | None:
         """Ask once for each scan: the task to process it under, or None to skip it unreported."""
         task = self.task(now_ns)
-        self._credit += task.share
+        # A share is of `rate_hz`, as the load is. So scans that never came, from a slow device or
+        # while the detector was busy, count as skipped.
+        since_ns, self._asked_ns = 0 if self._asked_ns is None else now_ns - self._asked_ns, now_ns
+        self._credit += task.share * max(round(since_ns * self._rate_hz / SECOND_NS), 1)
         if self._credit < 1 - 1e-9:
             return None
-        self._credit -= 1
+        self._credit = min(self._credit - 1, task.share)
         return task
 
     def spent(self, cpu_s: float) -> None:

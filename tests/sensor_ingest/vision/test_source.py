@@ -114,9 +114,9 @@ async def test_the_twin_thins_the_scans_while_it_runs(hover):
         task = SensorTask(sensor_id="s", share=0.25)
         node.edge.on_message(Tasking(time_ns=time.time_ns(), sensors=(task,)))
         first = len(node.scans) + 1
-        await until(lambda: len(node.scans) > first + 1)
-    before, after = (scan["time_ns"][0] for scan in node.scans[first : first + 2])
-    assert after - before >= 0.15e9
+        await until(lambda: len(node.scans) > first + 4)
+    before, after = (node.scans[at]["time_ns"][0] for at in (first, first + 4))
+    assert after - before >= 4 * 0.15e9
 
 
 async def test_an_evidence_clip_can_be_played(tmp_path):
