@@ -101,5 +101,5 @@ def _video(clip: Path, path: Path, times: int) -> None:
                 for packet in given.demux(source):
                     if packet.pts is not None and packet.dts is not None:
                         packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
-                        packet.stream = out.streams[0]
+                        packet.stream = out.streams.video[0]
                         out.mux(packet)
