@@ -215,3 +215,44 @@ def test_what_sensors_scouts_and_the_console_need_goes_to_them_alone(tmp_path):
     pod = kustomized(out / "k3s")["DaemonSet", "vedette-north"]["spec"]["template"]["spec"]
     paths = {volume["hostPath"]["path"] for volume in pod["volumes"] if "hostPath" in volume}
     assert paths == {*devices, "/run/readsb", "/opt/vedette/files", "/var/lib/vedette"}
+
+
+def with_sensor(tmp_path, sensor, **keys):
+    path = write_site(tmp_path / "site", FIELD, **keys)
+    site = yaml.safe_load(path.read_text())
+    site["nodes"][0]["sensors"] = [
+        {"id": "s", "kind": "camera", "fov_deg": 40, "position_m": [0, 0, 3]} | sensor
+    ]
+    path.write_text(yaml.safe_dump(site))
+    return path
+
+
+def test_a_login_in_a_cameras_address_goes_to_its_node_alone(tmp_path):
+    sensor = {"device": "rtsp://guard:hunter3@192.0.2.9/main"}
+    out = deploy(with_sensor(tmp_path, sensor, twin={"policy": "learned"}))
+    assert holders(out, "hunter3") == ["north"]
+
+
+def test_a_changed_model_restarts_its_pod(tmp_path):
+    path, templates = with_sensor(tmp_path, {"seeing": {"model": "own.onnx"}}), []
+    for content in ("one", "two"):
+        path.with_name("own.onnx").write_text(content)
+        made = kustomized(deploy(path) / "k3s")
+        templates.append(made["DaemonSet", "vedette-north"]["spec"]["template"])
+    assert templates[0] != templates[1]
+
+
+def test_a_page_in_shared_memory_is_mounted_as_a_folder(tmp_path):
+    feed = {"format": "aircraft-json", "file": "/dev/shm/readsb/aircraft.json"}
+    out = deploy(with_sensor(tmp_path, {"kind": "position", "feed": feed}))
+    ingest = composed(out / "nodes/north")[INGEST]
+    assert "devices" not in ingest
+    assert "/dev/shm/readsb" in [mount["target"] for mount in ingest["volumes"]]
+
+
+def test_paths_that_no_container_could_use_are_refused(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"typo\.mp4"):
+        deploy(with_sensor(tmp_path, {"device": "typo.mp4"}))
+    outputs = [{"name": "map", "geojson": {"file": "/var/www/live.geojson"}}]
+    with pytest.raises(InputError, match="give a relative path"):
+        deploy(with_sensor(tmp_path, {}, alerts={"outputs": outputs}))

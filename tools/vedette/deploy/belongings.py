@@ -15,7 +15,7 @@ from vedette.site.mesh import Node
 
 _PRIVATE_FILES = ("ca_file", "cert_file", "key_file")
 _PUBLIC_FILES = ("model", "map_file", "policy", "device")
-_BUILT_IN_POLICIES = ("default", "rule", "off")
+_BUILT_IN_POLICIES = ("default", "rule", "learned", "off")
 
 
 class Belonging(NamedTuple):
@@ -88,7 +88,9 @@ def _is_secret(key: str, value: Any) -> bool:
 
 
 def _is_recording(device: object, site_dir: Path) -> bool:
-    return isinstance(device, str) and "://" not in device and (site_dir / device).is_file()
+    if not isinstance(device, str) or "://" in device or device.startswith("/dev/"):
+        return False
+    return (site_dir / device).is_file() or (":" not in device and bool(Path(device).suffix))
 
 
 def _take(owner: _Owner, section: Document, key: str, site_dir: Path) -> Iterator[Belonging]:
@@ -103,6 +105,12 @@ def _take(owner: _Owner, section: Document, key: str, site_dir: Path) -> Iterato
             raise InputError(f"{site_dir}: {owner.title}: {cause}")
         section[key] = {"file": private}
         yield Belonging(private, value, owner.nodes)
+    elif key == "device" and "://" in given and ("@" in given or "?" in given):
+        section[key] = {"file": private}  # it may hold a login, and every host gets the site file
+        yield Belonging(private, given.encode(), owner.nodes)
+    elif key == "file" and owner.folder == "secrets" and PurePosixPath(given).is_absolute():
+        cause = "a container can write only in its data folder, so give a relative path"
+        raise InputError(f"{site_dir}: {owner.title}: geojson: file: {cause}")
     elif key in _PRIVATE_FILES:
         section[key] = private
         yield Belonging(private, (site_dir / given).read_bytes(), owner.nodes)

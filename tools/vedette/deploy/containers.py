@@ -69,7 +69,7 @@ def devices(extras: frozenset[str]) -> dict[str, Device]:
     """By a name for its volume. An extra is one of `EXTRAS`, or a path on the host."""
     found = {name: device for name, device in DEVICES.items() if name in extras}
     for path in sorted(extras - {*EXTRAS, *(device.path for device in found.values())}):
-        if path.startswith("/dev/"):
+        if path.startswith("/dev/") and not f"{path}/".startswith("/dev/shm/"):
             group = DEVICES["camera"].group if path.startswith("/dev/v") else _SERIAL_GROUP
             device = Device(path, "CharDevice", group)
         else:

@@ -5,7 +5,7 @@ overlay therefore gives each node a DaemonSet and Secrets of its own, and `rollo
 the pacing, which Kubernetes does only within one DaemonSet.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 
 from vedette.deploy import containers
 from vedette.deploy.containers import FILES, NVIDIA, SITE_FILE, USER, Document, Images
@@ -73,7 +73,7 @@ def for_site(node_ids: Iterable[str]) -> dict[str, Document]:
 
 
 def for_node(
-    node_id: str, files: Collection[str], extras: frozenset[str], gateway: bool
+    node_id: str, files: Mapping[str, bytes], extras: frozenset[str], gateway: bool
 ) -> Document:
     """`files` are those of the node's folder. A change to one renames its Secret or ConfigMap."""
     name = containers.slug(node_id)
@@ -83,13 +83,17 @@ def for_node(
     _add_extras(pod, own[INGEST], extras)
     if gateway:
         _mount(own[RISK], "keys", "/site/keys")
-    if any(name.startswith(f"{FILES}/") for name in files):
+    template = {"spec": pod}
+    if held := [content for path, content in files.items() if path.startswith(f"{FILES}/")]:
+        # Kubernetes cannot see into a host's folder, so this makes a change restart the pod.
+        digest = containers.digest(b"".join(held))
+        template["metadata"] = {"annotations": {"vedette/files": digest}}
         _add_host_path(pod, FILES, FILES_DIR, "Directory")
         for container in own.values():
             _mount(container, FILES, f"/site/{FILES}")
     spec = {
         "updateStrategy": {"type": "OnDelete", "rollingUpdate": None},
-        "template": {"spec": pod},
+        "template": template,
     }
     return _KUSTOMIZATION | {
         "namespace": "vedette",
