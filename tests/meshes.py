@@ -82,6 +82,18 @@ def make_site(shape, count, *, live=False, link_kbps=None, **sections):
     return Site.model_validate({"version": 1, "origin": origin, "nodes": nodes, **sections})
 
 
+@asynccontextmanager
+async def in_background(work, seconds=None):
+    """Runs a coroutine beside the body, which may take so many seconds."""
+    task = asyncio.create_task(work)
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
 async def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -9,6 +9,7 @@ import pytest
 from sapient_msg import proto_options_pb2 as options
 from sapient_msg.bsi_flex_335_v2_0.sapient_message_pb2 import SapientMessage
 
+from tests.meshes import in_background
 from tests.sensor_ingest.feeds.rig import ORIGIN, Bench, until
 from vedette.alert_broker.outputs.sapient import SapientStream
 from vedette.alert_broker.outputs.scene import Marker, Scene
@@ -95,13 +96,8 @@ async def streaming(port, scene, folder, now_ns=time.time_ns):
     place = Place(site, "a", folder, folder, folder, now_ns)
     stream = SapientStream(place, site.alerts.outputs[0], conditions.append)
     stream._board.scene = scene
-    work = asyncio.create_task(stream.run())
-    try:
-        async with asyncio.timeout(120):
-            yield conditions
-    finally:
-        work.cancel()
-        await asyncio.gather(work, return_exceptions=True)
+    async with in_background(stream.run(), 120):
+        yield conditions
 
 
 def marker(serial, **keys):

@@ -6,9 +6,9 @@ import pytest
 from tests.consensus_peer.test_core import Mesh, S
 from tests.meshes import MS
 from vedette.bench.fusion_runs import ROUNDS
-from vedette.consensus_peer.clocks import CYCLE_NS, corrected
+from vedette.consensus_peer.clocks import corrected
 from vedette.estimator.rounds import Rounds
-from vedette.messages.fusion import LABEL, REPORT, Contribution, RoundStep
+from vedette.messages.fusion import CYCLE_NS, LABEL, REPORT, Contribution, RoundStep
 from vedette.services import PEER
 from vedette.sim import score, simulate
 from vedette.sim.faults import Faults

@@ -11,10 +11,9 @@ import numpy as np
 
 from vedette.consensus_peer.frames import LinkState
 from vedette.messages.base import SECOND_NS, Message
-from vedette.messages.fusion import Contribution, RoundStep, TrackStarts
+from vedette.messages.fusion import CYCLE_NS, Contribution, RoundStep, TrackStarts
 
 _START_TIMES = ("time_ns", "born_ns", "expires_ns")
-CYCLE_NS = SECOND_NS // 10  # of `rounds`
 _UPPER = np.triu_indices(6)
 _MATRIX, _VECTOR = slice(0, 21), slice(21, 27)  # columns of a step's values
 

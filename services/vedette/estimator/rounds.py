@@ -19,7 +19,7 @@ from vedette.estimator.imm import SLOT_S
 from vedette.estimator.information import CLASSES, VALUES, apply_information, collect, witness
 from vedette.estimator.track_list import TrackList
 from vedette.messages.base import SECOND_NS, Message
-from vedette.messages.fusion import LABEL, RoundStep
+from vedette.messages.fusion import CYCLE_NS, LABEL, RoundStep
 from vedette.site.model import Site
 
 ROUND_WAIT_NS = SECOND_NS // 4  # then a round goes on without the neighbours that are late
@@ -43,7 +43,7 @@ class Cycle:
 
 
 class Rounds:
-    cycle_ns = SECOND_NS // 10
+    cycle_ns = CYCLE_NS
 
     def __init__(self, site: Site, node_id: str, tracks: TrackList, counts: Counter[str]) -> None:
         self.site, self.node_id, self.tracks, self.counts = site, node_id, tracks, counts

@@ -6,6 +6,7 @@ import os
 
 from vedette.errors import InputError
 from vedette.runtime.edge import Edge
+from vedette.site.twin import BUILT_IN_POLICIES, LEARNED
 from vedette.twin_controller.core import Equipped
 from vedette.twin_controller.policy_file import SHIPPED, load_policy
 
@@ -21,10 +22,10 @@ class TwinEdge(Edge):
         site, fault = self.place.site, ""
         node, name = site.node(self.place.node_id), site.twin.policy
         cores = DETECTORS_SHARE * (len(node.cpus) or os.cpu_count() or 1)
-        if name in ("default", "rule", "off"):
+        if name in BUILT_IN_POLICIES and name != LEARNED:
             self.feed(Equipped(cores=cores))
             return
-        path = SHIPPED if name == "learned" else self.place.site_dir / name
+        path = SHIPPED if name == LEARNED else self.place.site_dir / name
         while True:
             try:
                 network = await asyncio.to_thread(load_policy, path, len(site.nodes))

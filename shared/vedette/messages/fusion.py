@@ -11,11 +11,12 @@ import numpy as np
 from pydantic import Field
 
 from vedette.arrays import Records
-from vedette.messages.base import Name, Rows, Shared, TimeNs, Topic
+from vedette.messages.base import SECOND_NS, Name, Rows, Shared, TimeNs, Topic
 from vedette.messages.sensing import MAX_OBSERVATIONS, blank_observations
 
 Label = Annotated[int, Field(gt=0, lt=2**63)]
 GENERATION_BITS = 8
+CYCLE_NS = SECOND_NS // 10  # of `rounds`
 LIGHT_MPS = 299_792_458.0
 SOUND_MPS = 343.0
 

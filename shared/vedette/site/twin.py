@@ -8,6 +8,8 @@ from vedette.messages.twin import MAX_OPTIONS
 from vedette.site.base import Metres, Section
 
 Need = Literal["lead", "radio", "light", "calm"]
+LEARNED = "learned"
+BUILT_IN_POLICIES = ("default", "rule", LEARNED, "off")  # any other names a file
 
 
 class Option(Section):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.meshes import in_background
 from vedette.messages.broadcasts import Heard
 from vedette.messages.sensing import Observations, SourceHealth, blank_observations
 from vedette.runtime.edge import Place
@@ -117,21 +118,22 @@ class Bench(Published):
 
 
 @asynccontextmanager
-async def live(feed, **keys):
-    """The real edge, with its real link."""
+async def ingesting(site, seconds=None):
+    """The real edge, with its real link or device."""
     with tempfile.TemporaryDirectory() as folder:  # pytest's own paths are too long for a socket
-        node = Published(site_with(feed, **keys), time.time_ns, Path(folder))
-        edge = IngestEdge(node.place, node.feed)
-        node.counts = edge.counts
-        await edge.start()
-        work = asyncio.create_task(edge.run())
+        node = Published(site, time.time_ns, Path(folder))
+        node.edge = IngestEdge(node.place, node.feed)
+        node.counts = node.edge.counts
+        await node.edge.start()
         try:
-            async with asyncio.timeout(120):
+            async with in_background(node.edge.run(), seconds):
                 yield node
         finally:
-            work.cancel()
-            await asyncio.gather(work, return_exceptions=True)
-            await edge.stop()
+            await node.edge.stop()
+
+
+def live(feed, **keys):
+    return ingesting(site_with(feed, **keys), 120)
 
 
 async def until(condition, meanwhile=lambda: None):

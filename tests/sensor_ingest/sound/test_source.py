@@ -1,22 +1,19 @@
 """A live array: through the real ALSA library, whose file plug-in stands in for a card."""
 
-import asyncio
 import os
-import tempfile
 import threading
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.sensor_ingest.feeds.rig import Published, until
+from tests.sensor_ingest.feeds.rig import ingesting, until
 from tests.sounds import RING, drone, heard, pcm, site_with, write_wav
 from vedette.errors import InputError
 from vedette.messages.twin import SensorTask, Tasking
 from vedette.sensor_ingest import sources
-from vedette.sensor_ingest.edge import IngestEdge
 from vedette.sensor_ingest.sound import source
 from vedette.sensor_ingest.sound.capture import from_alsa
 from vedette.sensor_ingest.sound.ears import DEAF, Ears
@@ -63,23 +60,10 @@ def card(asoundrc):
     made.on = False
 
 
-@asynccontextmanager
-async def node_with(device, **hearing):
+def node_with(device, **hearing):
     site = site_with(device=str(device), hearing={"sample_rate_hz": 16_000, **hearing})
     site["alerts"] = {"sensor_silent_s": 60}
-    with tempfile.TemporaryDirectory() as folder:
-        node = Published(Site.model_validate(site), time.time_ns, Path(folder))
-        node.edge = edge = IngestEdge(node.place, node.feed)
-        node.counts = edge.counts
-        await edge.start()
-        work = asyncio.create_task(edge.run())
-        try:
-            async with asyncio.timeout(200):
-                yield node
-        finally:
-            work.cancel()
-            await asyncio.gather(work, return_exceptions=True)
-            await edge.stop()
+    return ingesting(Site.model_validate(site), 200)
 
 
 async def test_a_card_is_waited_for_then_heard_and_is_degraded_when_it_gives_zeros(

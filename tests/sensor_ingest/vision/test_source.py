@@ -1,24 +1,20 @@
 """A live camera behind the real edge."""
 
 import asyncio
-import tempfile
 import threading
 import time
-from contextlib import asynccontextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.footage import film, picture, write_video
 from tests.meshes import until
-from tests.sensor_ingest.feeds.rig import Published
+from tests.sensor_ingest.feeds.rig import ingesting
 from tests.sensor_ingest.vision.rig import site_keys
 from tests.sensor_ingest.vision.rtsp import RtspCamera
 from vedette.errors import InputError
 from vedette.messages.twin import SensorTask, Tasking
 from vedette.sensor_ingest import sources
-from vedette.sensor_ingest.edge import IngestEdge
 from vedette.sensor_ingest.source import SourceError
 from vedette.sensor_ingest.vision.capture import streamed
 from vedette.sensor_ingest.vision.eye import Eye
@@ -36,21 +32,8 @@ def hover(tmp_path_factory):
     return film(tmp_path_factory.mktemp("film") / "hover.h264", [(10, 5)] * 50, 40, 10)
 
 
-@asynccontextmanager
-async def live(device, **keys):
-    with tempfile.TemporaryDirectory() as folder:  # pytest's own paths are too long for a socket
-        site = Site.model_validate(site_keys(device=str(device), **keys))
-        node = Published(site, time.time_ns, Path(folder))
-        node.edge = IngestEdge(node.place, node.feed)
-        node.counts = node.edge.counts
-        await node.edge.start()
-        work = asyncio.create_task(node.edge.run())
-        try:
-            yield node
-        finally:
-            work.cancel()
-            await asyncio.gather(work, return_exceptions=True)
-            await node.edge.stop()
+def live(device, **keys):
+    return ingesting(Site.model_validate(site_keys(device=str(device), **keys)))
 
 
 async def test_a_dropped_stream_is_a_fault_that_hides_the_password_and_it_is_retried(hover, caplog):

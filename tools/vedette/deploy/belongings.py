@@ -12,10 +12,10 @@ from vedette.console.users import users_path
 from vedette.deploy.containers import FILES, Document
 from vedette.errors import InputError
 from vedette.site.mesh import Node
+from vedette.site.twin import BUILT_IN_POLICIES
 
 _PRIVATE_FILES = ("ca_file", "cert_file", "key_file")
 _PUBLIC_FILES = ("model", "map_file", "policy", "device")
-_BUILT_IN_POLICIES = ("default", "rule", "learned", "off")
 
 
 class Belonging(NamedTuple):
@@ -114,7 +114,7 @@ def _take(owner: _Owner, section: Document, key: str, site_dir: Path) -> Iterato
     elif key in _PRIVATE_FILES:
         section[key] = private
         yield Belonging(private, (site_dir / given).read_bytes(), owner.nodes)
-    elif key in _PUBLIC_FILES and given not in _BUILT_IN_POLICIES:
+    elif key in _PUBLIC_FILES and given not in BUILT_IN_POLICIES:
         if key == "device" and not _is_recording(given, site_dir):
             return
         source = site_dir / Path(given).expanduser()

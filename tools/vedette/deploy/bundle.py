@@ -93,10 +93,10 @@ def _is_gateway(site: Site, node_id: str) -> bool:
 
 def _keys(site: Site, node_id: str, site_dir: Path) -> dict[str, bytes]:
     others = [other for other in site.neighbours[node_id] if not site.node(other).retired]
-    if _is_gateway(site, node_id):
+    if gateway := _is_gateway(site, node_id):
         others += [scout_key_name(scout.id) for scout in site.scouts]
         read_secret(site_dir, node_id)  # to name it, if it is missing
-    if read_access(site, node_id, site_dir) is None and not _is_gateway(site, node_id):
+    if read_access(site, node_id, site_dir) is None and not gateway:
         return {}
     paths = [key_path(site_dir, node_id, "secret")]
     paths += [key_path(site_dir, other, kind) for other in others for kind in ("public", "revoked")]
