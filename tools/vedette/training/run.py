@@ -15,7 +15,7 @@ import os
 import pickle
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +29,8 @@ from vedette.errors import InputError
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_EVERY_S = 30.0
+SHOW_EVERY_S = 1.0  # reading the loss waits for the GPU
+WARM_UP_CALLS = 3
 
 
 class Run:
@@ -46,7 +48,7 @@ class Run:
             self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
             torch.cuda.set_device(self.device)
         self._settings = {"seed": seed, "processes": self.processes, **settings}
-        self._loss = float("nan")
+        self._losses = torch.zeros(2, device=self.device)  # their sum and count, since last shown
         self._console = Console(stderr=True, quiet=not self.leads)
         out_dir.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(seed)
@@ -84,22 +86,60 @@ class Run:
         first = self._resume(path, settings, state) if path.exists() else 0
         if first:
             self.say(f"{stage}: resumed after step {first:,} of {total:,}")
-        saved_s, shown = time.monotonic(), self._console.is_terminal
-        with Progress(console=self._console, transient=True, disable=not shown) as bar:
+        saved_s = shown_s = time.monotonic()
+        terminal = self._console.is_terminal
+        with Progress(console=self._console, transient=True, disable=not terminal) as bar:
             task = bar.add_task(stage, total=total, completed=first)
             for step in range(first, total):
                 rng = np.random.default_rng(
                     [self.seed, zlib.crc32(stage.encode()), step, self.rank]
                 )
-                torch.manual_seed(int(rng.integers(2**63)))
+                self._seed_torch(int(rng.integers(2**63)))
                 yield step, rng
-                line = f"{stage}: step {step + 1:,} of {total:,}, loss {self._loss:.4f}"
-                bar.update(task, completed=step + 1, description=line)
-                if step + 1 == total or time.monotonic() - saved_s > CHECKPOINT_EVERY_S:
+                now_s = time.monotonic()
+                saves = step + 1 == total or now_s - saved_s > CHECKPOINT_EVERY_S
+                if saves or now_s - shown_s > SHOW_EVERY_S:
+                    loss, shown_s = float(self._losses[0] / self._losses[1]), now_s
+                    self._losses.zero_()
+                    line = f"{stage}: step {step + 1:,} of {total:,}, loss {loss:.4f}"
+                    bar.update(task, completed=step + 1, description=line)
+                if saves:
                     self._save(path, settings, step + 1, state)
                     saved_s = time.monotonic()
-                    if not shown:
+                    if not terminal:
                         self.say(line)
+
+    def _seed_torch(self, seed: int) -> None:
+        """torch.manual_seed would also take a stack trace for each absent kind of device."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def graphed(self, work: Callable[[], None]) -> Callable[[], None]:
+        """On one GPU, `work` is recorded as a CUDA graph, and each later call is one launch.
+
+        So it must keep its shapes, read nothing back, copy nothing from the host, and take what
+        varies from torch's generator or from tensors changed in place. An optimiser in it must be
+        `capturable`.
+        """
+        if self.device.type != "cuda" or self.processes > 1:
+            return work
+        graph, aside, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(), 0
+
+        def call() -> None:
+            nonlocal calls
+            if (calls := calls + 1) <= WARM_UP_CALLS:
+                aside.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(aside):
+                    work()
+                torch.cuda.current_stream().wait_stream(aside)
+                return
+            if calls == WARM_UP_CALLS + 1:
+                with torch.cuda.graph(graph, stream=aside):
+                    work()
+            graph.replay()
+
+        return call
 
     def update(self, loss: Any, optimiser: Any, max_norm: float | None = None) -> None:
         """One gradient step, on the mean of all the processes' gradients."""
@@ -115,8 +155,8 @@ class Run:
         if max_norm is not None:
             torch.nn.utils.clip_grad_norm_(weights, max_norm)
         optimiser.step()
-        now = loss.item()
-        self._loss = now if np.isnan(self._loss) else 0.98 * self._loss + 0.02 * now
+        self._losses[0].add_(loss.detach().reshape(()))
+        self._losses[1].add_(1)
 
     def _save(self, path: Path, settings: dict[str, Any], done: int, state: dict[str, Any]) -> None:
         if self.leads:
