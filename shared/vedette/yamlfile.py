@@ -5,7 +5,6 @@ scalar stays text unless it is a number that prints back the same; the model the
 the type that it declares.
 """
 
-import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.site.base import Id
 
 MAX_BYTES = 4_000_000
@@ -71,15 +70,6 @@ def entries(parent: Any, key: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for index, entry in enumerate(listed if isinstance(listed, list) else ()):
         if isinstance(entry, dict):
             yield index, entry
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of a message that names the nearest known word, or nothing."""
-    by_folded = {name.casefold(): name for name in known}
-    folded = word.casefold()[:80]
-    nearest = difflib.get_close_matches(folded, by_folded, 1)
-    nearest = nearest or [name for name in by_folded if name.startswith(f"{folded}_")]
-    return f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
 
 
 def models_in(annotation: Any) -> list[type[BaseModel]]:

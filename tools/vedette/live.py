@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vedette.consensus_peer.access import read_access
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.keys import key_path
 from vedette.messages.picture import Tracks
 from vedette.runtime import clock
@@ -25,7 +25,6 @@ from vedette.site.addresses import split_address
 from vedette.site.load import load_site
 from vedette.site.model import Site
 from vedette.track_file import TrackFile
-from vedette.yamlfile import suggestion
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vedette.errors import suggestion
 from vedette.messages.base import SECOND_NS
 from vedette.messages.sensing import OBSERVATION, Readings, blank_observations
 from vedette.sensor_ingest.source import MAX_SCAN_ROWS
@@ -15,7 +16,6 @@ from vedette.tables.cells import NO_TIME
 from vedette.tables.reader import column_name
 from vedette.tables.rules import LAYOUT, Judged, Rules
 from vedette.tables.table import Rejection, Table
-from vedette.yamlfile import suggestion
 
 MAX_AHEAD_NS = SECOND_NS
 MAX_BEHIND_NS = 60 * SECOND_NS

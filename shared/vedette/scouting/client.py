@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from vedette.arrays import Records
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.keys import is_revoked, read_public, read_secret, scout_key_name
 from vedette.scouting.courier import Courier
 from vedette.scouting.packets import Channel
@@ -19,7 +19,6 @@ from vedette.scouting.spool import Spool
 from vedette.site.addresses import split_address
 from vedette.site.load import load_site
 from vedette.tables.sightings import read_rows
-from vedette.yamlfile import suggestion
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.site.feeds import ENTRY_POINTS, FORMATS, usual_format
 from vedette.site.model import Origin, Site
 from vedette.site.risk import check_scouts
 from vedette.site.zone import Zone
-from vedette.yamlfile import Location, Problem, entries, load_model, suggestion
+from vedette.yamlfile import Location, Problem, entries, load_model
 
 MAX_SENSORS = 32_767  # rows name a sensor in 16 bits
 _GEODETIC = ("lat_deg", "lon_deg", "height_m")

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from vedette.errors import suggestion
 from vedette.site.addresses import Address
 from vedette.site.base import Id, Metres, Section
-from vedette.yamlfile import Problem, entries, suggestion
+from vedette.yamlfile import Problem, entries
 
 MAX_CELLS = 4_000_000
 MAX_SCOUTS = 1000

@@ -13,10 +13,9 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.tables.cells import Words, decimal_marks
 from vedette.tables.table import Layout, Table
-from vedette.yamlfile import suggestion
 
 MAX_LINE_CHARACTERS = 65_536
 MAX_LINES = 50_000_000

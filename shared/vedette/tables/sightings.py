@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vedette.arrays import Records
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.messages.sensing import CLASSES
 from vedette.scouting.reports import LIMITS, blank_reports
 from vedette.site.model import Site
@@ -15,7 +15,6 @@ from vedette.tables.dates import Dates
 from vedette.tables.reader import column_name, read_table
 from vedette.tables.rules import FLAGS, UNKNOWN, look_up
 from vedette.tables.table import Layout, Table
-from vedette.yamlfile import suggestion
 
 _GEODETIC = {"lat_deg": (-90, 90), "lon_deg": (-180, 360)}
 LAYOUT: Layout = {

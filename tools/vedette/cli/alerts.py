@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vedette.cli.options import data_option
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from vedette.messages.alerts import AlertView
@@ -107,7 +107,6 @@ def command(
     from vedette.record.control import ask
     from vedette.runtime.folders import node_folders
     from vedette.site.load import load_site
-    from vedette.yamlfile import suggestion
 
     if bool(alert_id) == (verb == "list"):
         raise click.UsageError("list takes no alert." if alert_id else f"{verb} needs an alert id.")

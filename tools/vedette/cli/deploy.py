@@ -7,7 +7,7 @@ import click
 
 from vedette.cli.options import out_option
 from vedette.deploy.containers import EXTRAS, Images, slug
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 
 _USUAL = Images()
 
@@ -28,7 +28,6 @@ def command(site_path: Path, out_dir: Path, images: str, tag: str, wanted: tuple
     """Write each node's compose folder, and the k3s overlay. Run it again after any change."""
     from vedette.deploy import bundle
     from vedette.site.load import load_site
-    from vedette.yamlfile import suggestion
 
     if not re.fullmatch(r"[a-z0-9][a-z0-9._:/-]{0,200}", images):
         raise InputError(f"--images {images}: use lower case, as in {_USUAL.prefix}")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from vedette.cli.options import data_option, out_option
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 
 
 def _time_ns(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
@@ -60,7 +60,6 @@ def command(
     from vedette.record.words import iso_time
     from vedette.runtime.folders import node_folders
     from vedette.site.load import load_site
-    from vedette.yamlfile import suggestion
 
     path = node_folders(site_path, node_id, data_dir).data_dir / FILE_NAME
     # The record has its own settings, so the site file matters only to explain a mistake.

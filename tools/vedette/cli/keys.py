@@ -6,10 +6,9 @@ from pathlib import Path
 import click
 
 from vedette import keys
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.site.load import load_site
 from vedette.site.model import Site
-from vedette.yamlfile import suggestion
 
 _site_argument = click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
 

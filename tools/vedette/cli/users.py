@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 from vedette.console import stored, users
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.site.load import load_site
-from vedette.yamlfile import suggestion
 
 _site_argument = click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
 

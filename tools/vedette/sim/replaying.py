@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ValidationError
 
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.messages.alerts import AlertChange
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import Tracks
@@ -28,7 +28,7 @@ from vedette.tables.alerts import write_alerts
 from vedette.tables.observations import Recording, read_observations
 from vedette.tables.paths import STEP_NS, Paths, TrackLog, write_tracks
 from vedette.tables.table import Tally
-from vedette.yamlfile import Location, Problem, load_model, suggestion
+from vedette.yamlfile import Location, Problem, load_model
 
 Fusion = Literal["relay", "rounds", "intersection", "central"]
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
+from vedette.errors import suggestion
 from vedette.sim.flight_plans import DAY_S
 from vedette.sim.flights import Recorded, recorded_targets, shared_span_s
 from vedette.sim.scenario import MEASUREMENTS, Scenario, matches
 from vedette.site.model import Site
 from vedette.tables.cells import MAX_TIME_S
-from vedette.yamlfile import Location, Problem, suggestion
+from vedette.yamlfile import Location, Problem
 
 MAX_TARGETS = 2000
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.messages.base import SECOND_NS
 from vedette.sim import scenario_checks
 from vedette.sim.built_in import BUILT_IN, FOLDER
@@ -16,7 +16,7 @@ from vedette.sim.scenario import MAX_RING_NODES, Scenario
 from vedette.site.load import load_site
 from vedette.site.model import Site
 from vedette.tables.paths import read_truth
-from vedette.yamlfile import Location, Problem, load_model, suggestion
+from vedette.yamlfile import Location, Problem, load_model
 
 Loaded = TypeVar("Loaded")
 

@@ -8,13 +8,12 @@ import numpy as np
 import shapely
 
 from vedette.arrays import Array
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 from vedette.site.model import Site
 from vedette.site.zone import Zone
 from vedette.survey import ground, siting, watch
 from vedette.survey.rating import Course, Intruder, Rating
 from vedette.survey.watch import Conditions
-from vedette.yamlfile import suggestion
 
 USUAL_HEIGHT_M, LOW_HEIGHT_M = 60.0, 15.0
 LEAST_TRACKED = 0.5  # below this chance of a track, there is no error to speak of
