@@ -1,9 +1,9 @@
-"""Small sites, messages and waiting, for the tests of the mesh and the shell."""
+"""Small sites and messages, for the tests of the mesh and the shell."""
 
 import asyncio
-import time
 from contextlib import asynccontextmanager, suppress
 
+from vedette.bench.waiting import until
 from vedette.messages.base import SECOND_NS, Shared, Topic
 from vedette.messages.fusion import TrackEnds
 from vedette.runtime import clock
@@ -92,14 +92,6 @@ async def in_background(work, seconds=None):
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
-
-
-async def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never came true"
-        await asyncio.sleep(0.01)
-    return result
 
 
 @asynccontextmanager

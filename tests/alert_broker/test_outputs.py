@@ -21,8 +21,8 @@ from pydantic import ValidationError
 from tests import needs
 from tests.alert_broker.live import NASTY, live
 from tests.alert_broker.scenes import make_site
-from tests.meshes import until
 from vedette.alert_broker.local import Sent
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.runtime.addresses import free_addresses
 

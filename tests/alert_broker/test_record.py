@@ -6,9 +6,9 @@ import pytest
 
 from tests.alert_broker.live import live
 from tests.alert_broker.scenes import Scene, alert_of, make_site, ns, threat, track
-from tests.meshes import until
 from vedette.alert_broker.core import Broker
 from vedette.alert_broker.local import Send
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.messages.alerts import AlertChange, AlertView, Learned, Request
 from vedette.messages.mesh import Pulse

@@ -10,9 +10,10 @@ from sapient_msg import proto_options_pb2 as options
 from sapient_msg.bsi_flex_335_v2_0.sapient_message_pb2 import SapientMessage
 
 from tests.meshes import in_background
-from tests.sensor_ingest.feeds.rig import ORIGIN, Bench, until
+from tests.sensor_ingest.feeds.rig import ORIGIN, Bench
 from vedette.alert_broker.outputs.sapient import SapientStream
 from vedette.alert_broker.outputs.scene import Marker, Scene
+from vedette.bench.waiting import until
 from vedette.runtime.edge import Place
 from vedette.site.model import Site
 

@@ -17,13 +17,13 @@ from pydantic import ValidationError
 from tests import needs
 from tests.alert_broker.live import NASTY, live
 from tests.alert_broker.scenes import BROKER, make_site, threat, track
-from tests.meshes import until
 from tests.scenarios import test_broadcasts as sky
 from vedette.alert_broker.outputs import stream
 from vedette.alert_broker.outputs.cot import DECLARATION, DELETE, CotWriter
 from vedette.alert_broker.outputs.geojson import as_geojson
 from vedette.alert_broker.outputs.scene import Board
 from vedette.alert_broker.outputs.tak import TakStream
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.messages.alerts import BrokerBeat, Fault, Request
 from vedette.messages.broadcasts import Broadcaster, Broadcasters

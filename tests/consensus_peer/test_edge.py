@@ -7,7 +7,8 @@ from contextlib import AsyncExitStack
 import pytest
 import zmq
 
-from tests.meshes import Listener, Speaker, make_site, numbered, running, until
+from tests.meshes import Listener, Speaker, make_site, numbered, running
+from vedette.bench.waiting import until
 from vedette.consensus_peer import frames
 from vedette.consensus_peer.access import read_access
 from vedette.consensus_peer.core import Peer

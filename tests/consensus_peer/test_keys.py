@@ -9,7 +9,8 @@ import zmq
 from click.testing import CliRunner
 
 from tests.consensus_peer.test_edge import PARTS, live_site, meshed
-from tests.meshes import numbered, running, until
+from tests.meshes import numbered, running
+from vedette.bench.waiting import until
 from vedette.cli.keys import command
 from vedette.consensus_peer import frames
 from vedette.keys import read_public, read_secret

@@ -8,7 +8,8 @@ import aiohttp
 
 from tests.alert_broker.live import PARTS, Live
 from tests.alert_broker.scenes import make_site
-from tests.meshes import running, until
+from tests.meshes import running
+from vedette.bench.waiting import until
 from vedette.console.core import Console
 from vedette.console.edge import ConsoleEdge
 from vedette.site.model import Site

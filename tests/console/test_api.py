@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from tests.alert_broker.live import NASTY
 from tests.alert_broker.scenes import ns, threat, track
 from tests.console.served import heard, served, site_with
-from tests.meshes import until
+from vedette.bench.waiting import until
 from vedette.console import edge, viewers
 from vedette.console.board import Board
 from vedette.console.listening import port_of

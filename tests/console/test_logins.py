@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from tests import needs
 from tests.console.served import heard, served, site_with
-from tests.meshes import until
+from vedette.bench.waiting import until
 from vedette.cli.users import command
 from vedette.console import access, logins
 from vedette.console.users import users_path

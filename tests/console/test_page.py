@@ -11,7 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import needs
-from vedette.bench.console_rig import chromium, make_site, running, straight, wait_for
+from vedette.bench.console_rig import chromium, make_site, running, straight
+from vedette.bench.waiting import wait_for
 from vedette.console.users import User, Users, hash_password, users_path
 from vedette.site.load import dump_site
 

@@ -13,7 +13,8 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from tests import needs
-from tests.deploy.rig import ROOT, VEDETTE, run, started, wait_for, write_site
+from tests.deploy.rig import ROOT, VEDETTE, run, started, write_site
+from vedette.bench.waiting import wait_for
 from vedette.runtime.addresses import free_addresses
 
 HOSTS = {"jetson-1": "north", "jetson-2": "east", "jetson-3": "west", "office": None}

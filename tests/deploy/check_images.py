@@ -13,7 +13,8 @@ import pytest
 
 from tests import needs
 from tests.deploy.images import confined, describe, unpacked
-from tests.deploy.rig import ROOT, VEDETTE, composed, fetch, run, started, wait_for, write_site
+from tests.deploy.rig import ROOT, VEDETTE, composed, fetch, run, started, write_site
+from vedette.bench.waiting import wait_for
 from vedette.deploy.containers import USER
 from vedette.runtime.addresses import free_addresses
 from vedette.services import PEER, SERVICES

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from urllib.parse import urlencode
 
 from tests import needs
-from tests.deploy.rig import VEDETTE, composed, fetch, run, started, wait_for, write_site
+from tests.deploy.rig import VEDETTE, composed, fetch, run, started, write_site
+from vedette.bench.waiting import wait_for
 from vedette.deploy.containers import metrics_port
 from vedette.deploy.rules import RULES
 from vedette.runtime.addresses import free_addresses
@@ -60,7 +61,7 @@ def test_every_dashboard_query_has_data_and_a_stopped_service_fires_its_rule(tmp
         assert len(boards) == 2
         for each in queries:
             filled = each.replace("$node", "east").replace("$__rate_interval", "20s")
-            assert wait_for(lambda filled=filled: query(filled), 30), each
+            assert wait_for(lambda filled=filled: query(filled), seconds=30), each
         for rule in RULES:  # one that reads a metric which nobody serves could never fire
             assert query(re.sub(" (==|>=|>|<) ", r" \1 bool ", rule.expression)), rule.name
         stages = {each["metric"]["stage"] for each in query("vedette_latency_seconds_count")}
@@ -74,4 +75,4 @@ def test_every_dashboard_query_has_data_and_a_stopped_service_fires_its_rule(tmp
 
         assert not firing()
         running["west", ESTIMATOR].terminate()
-        assert wait_for(firing, 60) == [("VedetteServiceDown", "west", ESTIMATOR)]
+        assert wait_for(firing, seconds=60) == [("VedetteServiceDown", "west", ESTIMATOR)]

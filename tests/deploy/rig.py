@@ -4,19 +4,17 @@ import json
 import os
 import subprocess
 import sys
-import time
-import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 
 from tests import needs
+from vedette.bench import waiting
 from vedette.keys import write_keys
 
 ROOT = Path(__file__).parents[2]
 VEDETTE = Path(sys.executable).with_name("vedette")
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def run(program, *arguments, cwd=ROOT, **options):
@@ -56,18 +54,9 @@ def write_site(folder, addresses, **sections):
 def fetch(url):
     """Empty unless it answers with success."""
     try:
-        with _DIRECT.open(url, timeout=10) as reply:
-            return reply.read().decode()
+        return waiting.fetch(url)
     except OSError:
         return ""
-
-
-def wait_for(condition, seconds=240, every_s=0.2):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(every_s)
-    return result
 
 
 @contextmanager

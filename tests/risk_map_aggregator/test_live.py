@@ -9,9 +9,10 @@ import time
 import numpy as np
 import pytest
 
-from tests.meshes import make_site, running, until
+from tests.meshes import make_site, running
 from vedette import keys
 from vedette.bench.harness import VEDETTE
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.risk_map_aggregator import keeper
 from vedette.risk_map_aggregator.core import Aggregator

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.meshes import Listener, Speaker, make_site, numbered, running, until
+from tests.meshes import Listener, Speaker, make_site, numbered, running
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.messages.fusion import TrackEnds
 from vedette.messages.mesh import Pulse

@@ -5,7 +5,8 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.deploy.rig import run
-from tests.meshes import Speaker, make_site, until
+from tests.meshes import Speaker, make_site
+from vedette.bench.waiting import until
 from vedette.messages.sensing import Observations, SensorState, SensorStatus, blank_observations
 from vedette.runtime import clock
 from vedette.runtime.edge import Place

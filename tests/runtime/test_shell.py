@@ -4,8 +4,9 @@ import aiohttp
 import pytest
 import zmq
 
-from tests.meshes import Listener, Speaker, make_site, numbered, running, until
+from tests.meshes import Listener, Speaker, make_site, numbered, running
 from vedette import wire
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.messages.fusion import TrackEnds
 from vedette.messages.mesh import Pulse

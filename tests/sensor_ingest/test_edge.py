@@ -15,6 +15,7 @@ import pytest
 import uvloop
 
 from tests.tables.sites import small_site
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.runtime.edge import Place, Playback
 from vedette.sensor_ingest import lines, listener
@@ -61,11 +62,6 @@ def on_uvloop(test):
         uvloop.run(test(tmp_path))
 
     return run
-
-
-async def until(condition):
-    while not condition():  # noqa: ASYNC110
-        await asyncio.sleep(0.002)
 
 
 def line(sent):

@@ -7,7 +7,8 @@ import textwrap
 import pytest
 import yaml
 
-from tests.sensor_ingest.feeds.rig import ORIGIN, Bench, live, until
+from tests.sensor_ingest.feeds.rig import ORIGIN, Bench, live
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.messages.twin import TASKING_LASTS_NS, SensorTask, Tasking
 from vedette.sensor_ingest import sources

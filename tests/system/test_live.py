@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-import urllib.request
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import pytest
 
 from tests import needs
 from tests.meshes import make_site
+from vedette.bench import waiting
 from vedette.keys import write_keys
 from vedette.runtime.addresses import free_addresses
 from vedette.services import ESTIMATOR, INGEST, PEER, SERVICES
@@ -44,12 +44,10 @@ def process(*arguments):
 
 
 def wait_for(condition, *processes):
-    deadline = time.monotonic() + 240
-    while not (result := condition()):
+    def all_live():
         assert all(p.poll() is None for p in processes), "a process has ended"
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.05)
-    return result
+
+    return waiting.wait_for(condition, all_live)
 
 
 def metrics(site_dir, node_id, name="node"):
@@ -57,9 +55,8 @@ def metrics(site_dir, node_id, name="node"):
     listing = site_dir / "data" / node_id / "metrics" / f"{name}.json"
     if not (listing.exists() and (text := listing.read_text())):
         return {}
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"http://{json.loads(text)[0]['targets'][0]}/metrics") as reply:
-        lines = [line for line in reply.read().decode().splitlines() if line[0] != "#"]
+    page = waiting.fetch(f"http://{json.loads(text)[0]['targets'][0]}/metrics")
+    lines = [line for line in page.splitlines() if line[0] != "#"]
     return {key: float(value) for key, value in (line.rsplit(" ", 1) for line in lines)}
 
 

@@ -1,6 +1,5 @@
 """One sensor with a feed: its reader and the real core, on a clock that the test sets or not."""
 
-import asyncio
 import json
 import tempfile
 import time
@@ -134,9 +133,3 @@ async def ingesting(site, seconds=None):
 
 def live(feed, **keys):
     return ingesting(site_with(feed, **keys), 120)
-
-
-async def until(condition, meanwhile=lambda: None):
-    while not condition():
-        meanwhile()
-        await asyncio.sleep(0.05)

@@ -19,8 +19,9 @@ from paho.mqtt import publish
 
 from tests import needs
 from tests.alert_broker.test_outputs import mosquitto
-from tests.sensor_ingest.feeds.rig import live, until
+from tests.sensor_ingest.feeds.rig import live
 from vedette.bench import feeds_speakers as say
+from vedette.bench.waiting import until
 from vedette.runtime.addresses import free_addresses
 from vedette.sensor_ingest import sources
 from vedette.sensor_ingest.feeds import sockets

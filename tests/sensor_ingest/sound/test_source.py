@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.sensor_ingest.feeds.rig import ingesting, until
+from tests.sensor_ingest.feeds.rig import ingesting
 from tests.sounds import RING, drone, heard, pcm, site_with, write_wav
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.messages.twin import SensorTask, Tasking
 from vedette.sensor_ingest import sources

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from tests.footage import film, picture, write_video
-from tests.meshes import until
 from tests.sensor_ingest.feeds.rig import ingesting
 from tests.sensor_ingest.vision.rig import site_keys
 from tests.sensor_ingest.vision.rtsp import RtspCamera
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.messages.twin import SensorTask, Tasking
 from vedette.sensor_ingest import sources

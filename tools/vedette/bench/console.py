@@ -17,19 +17,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from vedette.bench.console_rig import (
-    PATIENCE_S,
-    Flight,
-    Rig,
-    chromium,
-    fetch,
-    make_site,
-    running,
-    straight,
-    sum_of,
-    wait_for,
-)
+from vedette.bench.console_rig import Flight, Rig, chromium, make_site, running, straight, sum_of
 from vedette.bench.harness import VEDETTE, Measure, Options
+from vedette.bench.waiting import PATIENCE_S, fetch, wait_for
 from vedette.console.viewers import STALL_S
 from vedette.runtime.addresses import free_addresses
 from vedette.services import SERVICES

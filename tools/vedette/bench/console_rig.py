@@ -6,15 +6,15 @@ import shutil
 import subprocess
 import threading
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vedette.bench.harness import VEDETTE
+from vedette.bench.waiting import fetch, wait_for
 from vedette.console.edge import URL_FILE
 from vedette.deploy.simulator import Feed
 from vedette.errors import InputError
@@ -27,12 +27,10 @@ from vedette.site.model import Site
 if TYPE_CHECKING:
     from playwright.sync_api import Browser
 
-PATIENCE_S = 300
 SCAN_HZ = 5
 ZONE_M = 400
 SIGMA_DEG, SIGMA_RANGE_M = 0.1, 1.0
 
-Result = TypeVar("Result")
 Flight = Callable[[float], tuple[float, float, float]]  # a place, by Unix time
 
 
@@ -69,25 +67,10 @@ def make_site(node_ids: list[str], name: str = "Site", zone: str = "yard") -> Si
     )
 
 
-def fetch(url: str) -> str:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(url, timeout=PATIENCE_S) as reply:
-        return str(reply.read().decode())
-
-
 def sum_of(metrics: str, name: str, holding: str = "") -> float:
     """Of a metric's samples whose labels hold these words."""
     samples = [line for line in metrics.splitlines() if line.startswith((f"{name} ", f"{name}{{"))]
     return sum(float(line.split()[-1]) for line in samples if holding in line)
-
-
-def wait_for(condition: Callable[[], Result]) -> Result:
-    deadline = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError("it never came true")
-        time.sleep(0.05)
-    return result
 
 
 class Rig:

@@ -4,8 +4,9 @@ import re
 import subprocess
 import sys
 
-from vedette.bench.console_rig import PATIENCE_S, chromium
+from vedette.bench.console_rig import chromium
 from vedette.bench.harness import VEDETTE
+from vedette.bench.waiting import PATIENCE_S
 
 
 def main(path: str) -> None:

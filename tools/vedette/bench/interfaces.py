@@ -9,10 +9,11 @@ from pathlib import Path
 
 from vedette import sim
 from vedette.bench import feeds
-from vedette.bench.console_rig import fetch, make_site, running, straight, wait_for
+from vedette.bench.console_rig import make_site, running, straight
 from vedette.bench.harness import VEDETTE, Cost, Measure, Options, cost_of
 from vedette.bench.interfaces_inputs import SEED, write_inputs
 from vedette.bench.plots import write_table
+from vedette.bench.waiting import fetch, wait_for
 from vedette.services import SERVICES
 
 TIMES = 10

@@ -10,7 +10,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +20,7 @@ from vedette import wire
 from vedette.bench.harness import VEDETTE
 from vedette.bench.mesh_hosts import Host, Link
 from vedette.bench.mesh_link import Radio
+from vedette.bench.waiting import PATIENCE_S, fetch, wait_for
 from vedette.keys import write_keys
 from vedette.messages.base import Message
 from vedette.messages.mesh import Pulse
@@ -33,7 +33,6 @@ Kind = TypeVar("Kind", bound=Message)
 PORT = 7400
 SCAN_HZ = 26  # so that scans fall at every phase of beats and state packets
 ZONE_M = 50_000  # so wide that a thousand drones can arrive far apart
-PATIENCE_S = 300
 
 
 def make_site(count: int, *, ring: bool = False, fusion: str = "relay") -> Site:
@@ -113,12 +112,7 @@ class Rig:
         process.wait()
 
     def wait_for(self, condition: Callable[[], object], seconds: float = PATIENCE_S) -> None:
-        deadline_s = time.monotonic() + seconds
-        while not condition():
-            self.check_alive()
-            if time.monotonic() > deadline_s:
-                raise TimeoutError(f"waited {seconds:g} s in vain")
-            time.sleep(0.1)
+        wait_for(condition, self.check_alive, seconds=seconds, every_s=0.1)
 
     def check_alive(self) -> None:
         for node_id, process in self.processes.items():
@@ -131,7 +125,8 @@ class Rig:
         """Events and levels by name, over all its services; empty until it is ready."""
         listing, found = self._listing(node_id), Counter[str]()
         if listing.exists() and (text := listing.read_text()):
-            page = self.hosts[node_id].call(_fetch, json.loads(text)[0]["targets"][0])
+            address = json.loads(text)[0]["targets"][0]
+            page = self.hosts[node_id].call(fetch, f"http://{address}/metrics")
             for family in text_string_to_metric_families(page):
                 for name, labels, value, *_ in family.samples:
                     found.update({labels.get("event") or name.removeprefix("vedette_"): value})
@@ -166,15 +161,6 @@ class Rig:
 
     def _log(self, node_id: str) -> Path:
         return self.site_path.with_name(f"{node_id}.log")
-
-
-def _fetch(address: str) -> str:
-    connection = HTTPConnection(address, timeout=PATIENCE_S)
-    try:
-        connection.request("GET", "/metrics")
-        return connection.getresponse().read().decode()
-    finally:
-        connection.close()
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from typing import Any
 from aiohttp import web
 
 from vedette.bench.harness import VEDETTE
+from vedette.bench.waiting import until
 from vedette.errors import InputError
 from vedette.messages.alerts import Reply, Request
 from vedette.messages.base import SECOND_NS
@@ -130,9 +131,7 @@ class Rig:
 
     async def until(self, condition: Callable[[], object]) -> bool:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_S):
-                while not condition():  # noqa: ASYNC110
-                    await asyncio.sleep(0.02)
+            await until(condition, seconds=PATIENCE_S)
         return bool(condition())
 
     async def _read_log(self, process: asyncio.subprocess.Process) -> None:
