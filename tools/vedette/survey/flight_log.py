@@ -1,6 +1,7 @@
 """A calibration flight's log: a truth table, GPX, or a CSV export of a DJI flight record."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,10 +72,20 @@ def read_flight_log(path: Path, site: Site) -> FlightLog:
             forms = "a truth table, a .gpx file, or a DJI export with latitude and longitude"
             raise InputError(f"{error}\n{path}: a flight log is {forms}") from None
         return FlightLog(str(path), truth, truth.tally.describe(), True)
+    return _from_table(_read_csv(path, [*place, *HEIGHTS], place), site, *place)
+
+
+def read_columns(path: Path, names: Sequence[str]) -> tuple[Table, Ints]:
+    """Those of these columns of numbers that a CSV log has, and each row's time."""
+    table = _read_csv(path, names, next(p for p in (*PLACES, ENU) if _has(path, *p)))
+    return table, _times_ns(table)[0]
+
+
+def _read_csv(path: Path, names: Sequence[str], required: Sequence[str]) -> Table:
     texts = [*DATES, *(name for pair in DAYS_AND_TIMES for name in pair), "target_id"]
-    numbers = [*place, *HEIGHTS, *(n for n in ELAPSED_S if n != "time_s" or _has(path, n))]
+    numbers = [*names, *(n for n in ELAPSED_S if n != "time_s" or _has(path, n))]
     layout: Layout = {**dict.fromkeys(texts, Words), **dict.fromkeys(numbers, Numbers)}
-    return _from_table(read_table(path, layout, place), site, *place)
+    return read_table(path, layout, required)
 
 
 def _has(path: Path, *columns: str) -> bool:
@@ -134,7 +145,7 @@ def _from_table(table: Table, site: Site, lat: str, lon: str) -> FlightLog:
     table.refuse_if_all_rejected()
     good, origin = table.good, site.origin
     place_m = origin.frame.to_enu_m(lat_deg[good], lon_deg[good], origin.height_m)
-    ground_m = min(sensor.enu_m[2] for sensor in site.sensors) - MAST_M
+    ground_m = min((sensor.enu_m[2] for sensor in site.sensors), default=MAST_M) - MAST_M
     sea_m = (origin.geoid_separation_m or 0) - origin.height_m
     zeros_m = {"take-off": ground_m, "sea": sea_m, "ellipsoid": -origin.height_m}
     place_m[:, 2] += height_m[good]
