@@ -132,11 +132,11 @@ def test_an_acknowledgement_crosses_a_long_partition(sees):
 def test_a_node_that_lost_its_memory_is_told_and_does_not_notify_again():
     scene, again = (
         Scene(faults={"failures": [{"node": "a", "from_s": 20, "until_s": 50}]}),
-        track(34),
+        track(32),
     )
     scene.fly(2, 30, DRONE)
     scene.lose(30, DRONE)
-    scene.fly(34, 70, again, nodes="bc")
+    scene.fly(32, 70, again, nodes="bc")
     scene.fly(50.2, 70, again, nodes="a")
     scene.ask(10, "a", "ack", ALERT)
     assert scene.statuses(69) == everywhere("acknowledged")

@@ -101,20 +101,70 @@ def test_a_second_drone_is_never_swallowed(first_until_s, born_s, at_m):
     [
         ({"at_m": (202, 3, 30), "v_mps": (1, 2, 0)}, True),
         ({"at_m": (202, 3, 30), "v_mps": (-15, 0, 0)}, False),
-        ({"at_m": (198, 38, 30)}, False),
+        ({"at_m": (198, 28, 30)}, False),
     ],
     ids=["as it was", "flying in", "some way off"],
 )
 def test_an_acknowledgement_passes_only_to_a_track_that_flies_like_the_lost_one(comer, same):
-    scene, new = Scene(), track(18)
+    scene, new = Scene(), track(13)
     scene.fly(2, 11, FIRST)
     scene.lose(12, FIRST)
-    scene.fly(18, 22, new, **comer)
+    scene.fly(13, 22, new, **comer)
     scene.ask(5, "a", "ack", alert_of(FIRST))
 
     news = {} if same else {alert_of(new): "open"}
     assert scene.statuses(21) == everywhere({alert_of(FIRST): "acknowledged"} | news)
     assert len(scene.told()) == 1 + len(news)
+
+
+@pytest.mark.parametrize("comer", [track(18), FIRST], ids=["a new track", "the old id revived"])
+@pytest.mark.parametrize("verb", ["ack", "snooze", "hostile"])
+def test_whatever_is_found_after_a_gap_wakes_people_however_like_the_lost_one(verb, comer):
+    scene = Scene()
+    scene.fly(2, 11, FIRST)
+    scene.lose(12, FIRST)
+    scene.fly(18, 30, comer)
+    scene.ask(5, "a", verb, alert_of(FIRST))
+
+    assert scene.statuses(21) == everywhere({alert_of(FIRST): "open"})
+    assert scene.ask(21, "c").alerts[0].verdict == ""
+    scene.ask(22, "b", "ack", alert_of(FIRST))
+    assert scene.statuses(29) == everywhere({alert_of(FIRST): "acknowledged"})
+    assert scene.told() == [("raised", "warning", "outer")] * 2
+
+
+def test_an_approval_does_not_pass_to_what_is_found_after_a_gap():
+    scene = Scene(make_site(mode="approval"))
+    scene.fly(2, 11, FIRST, "response")
+    scene.lose(12, FIRST)
+    scene.fly(18, 30, track(18), "response")
+
+    assert not scene.ask(5, "a", "approve", alert_of(FIRST)).alerts[0].awaits_approval
+    assert scene.ask(21, "a").alerts[0].awaits_approval
+
+
+def test_a_drone_that_appears_while_an_acknowledged_one_still_coasts_stays_open():
+    scene, other = Scene(), track(11)
+    scene.fly(2, 6, FIRST)
+    for at_s in range(6, 13):
+        scene.say(at_s, threat(ns(at_s), FIRST).model_copy(update={"sensor_ids": ()}))
+    scene.lose(13, FIRST)
+    scene.fly(11, 40, other)
+    scene.ask(4, "a", "ack", alert_of(FIRST))
+
+    assert scene.statuses(39) == everywhere({alert_of(other): "open"})
+
+
+def test_a_node_that_was_cut_off_from_a_track_does_not_undo_its_acknowledgement():
+    scene = Scene(faults={"partitions": [{"nodes": ["c"], "from_s": 8, "until_s": 17}]})
+    scene.fly(2, 30, FIRST, nodes="ab")
+    scene.fly(2, 8, FIRST, nodes="c")
+    scene.lose(10, FIRST, nodes="c")
+    scene.fly(18, 30, FIRST, nodes="c")
+    scene.ask(5, "a", "ack", alert_of(FIRST))
+
+    assert scene.statuses(29) == everywhere({alert_of(FIRST): "acknowledged"})
+    assert len(scene.told()) == 1
 
 
 def test_a_track_with_another_identity_never_continues_an_alert():
@@ -127,10 +177,10 @@ def test_a_track_with_another_identity_never_continues_an_alert():
 
 
 def test_of_two_drones_where_one_was_lost_only_one_inherits():
-    scene, pair = Scene(), (track(15, 1), track(15, 2))
+    scene, pair = Scene(), (track(12, 1), track(12, 2))
     scene.fly(2, 10, FIRST)
     scene.lose(10, FIRST)
-    for at_s in range(15, 30):  # nodes disagree about which came first
+    for at_s in range(12, 30):  # nodes disagree about which came first
         scene.say(at_s, *(threat(ns(at_s), t) for t in pair), nodes="ab")
         scene.say(at_s, *(threat(ns(at_s), t) for t in reversed(pair)), nodes="c")
     scene.ask(4, "a", "ack", alert_of(FIRST))

@@ -2,7 +2,7 @@ import pytest
 
 from tests.alert_broker.scenes import BROKER, Scene, alert_of, make_site, ns, threat, track
 from vedette.alert_broker.core import Broker
-from vedette.alert_broker.health import Health
+from vedette.alert_broker.health import OPTIONAL_SERVICES, Health
 from vedette.messages.alerts import AlertChange, Fault, Request
 from vedette.messages.mesh import Pulse
 from vedette.messages.sensing import SensorState, SensorStatus
@@ -90,6 +90,24 @@ def test_a_service_that_a_node_ran_and_has_lost_is_a_fault(service):
 
     assert faults(scene.run(40), "a") == [(15, "advisory"), (30, "cleared")]
     assert f"{service} on node b is silent" in scene.rows("a", faults=True)[0].reason
+
+
+@pytest.mark.parametrize(
+    ("changes", "missed"),
+    [
+        ({}, {"console", "twin-controller"}),
+        ({"risk_map": {"extent_m": [0, 0, 100, 100], "cell_m": 50}}, set(OPTIONAL_SERVICES)),
+        ({"twin": {"policy": "off"}}, {"console"}),
+        ({"alerts": {"may_be_absent": ["console"]}}, {"twin-controller"}),
+    ],
+)
+def test_a_service_that_never_starts_is_a_fault_unless_the_site_does_without(changes, missed):
+    scene = Scene(Site(**make_site().model_dump() | changes))
+    scene.runner.inject(0, "b", Pulse(service="estimator", deployed=tuple(OPTIONAL_SERVICES)))
+
+    assert not scene.ask(28, "a").alerts
+    subjects = {view.threat.subject for view in scene.ask(32, "a").alerts}
+    assert subjects == {f"b/service/{service}" for service in missed}
 
 
 def test_a_slow_sensor_is_given_five_scans():

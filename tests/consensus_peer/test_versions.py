@@ -42,3 +42,9 @@ def test_a_node_of_another_version_relays_whole_and_split_messages(version):
         runner.inject(S + number * 100 * MS, "n0", message)
     runner.run(8 * S)
     assert sorted((m for _, node, m in got if node == "n2"), key=lambda m: m.ghosts) == said
+
+
+def test_the_parts_of_bulk_name_a_class_that_every_version_knows():
+    parts = frames.split(frames.make_data(0, 1, 1, numbered(1, size=5000)), "bulk")
+
+    assert {frames.decode(part.packet).part.traffic for part in parts} == {"live"}

@@ -71,7 +71,7 @@ async def test_a_service_that_dies_starts_again_and_the_others_never_stop(tmp_pa
             assert frail.core.heard == [lives]
             assert shell.ready.is_set()
         assert shell.services["listener"].core.heard == [13, 1, 14, 2, 15, 3]
-        await until(lambda: Pulse(service="frail", failures=3) in pulses)
+        await until(lambda: ("frail", 3) in [(p.service, p.failures) for p in pulses])
 
 
 def crash():

@@ -342,6 +342,12 @@ def test_a_stray_is_an_advisory_with_a_direction_and_no_position():
     assert threats[0].subject in watch.log[-1].lost
 
 
+def test_a_stray_is_named_as_briefly_as_a_track():
+    stray = (3 << 50 | 2**48 + 5, 1_798_885_257 * 10**9, 45, 10, [1 / 3] * 3, 1)
+
+    assert Watch().play(1, strays=[stray]).threats(None)[0].subject == "S1798885257-0-5"
+
+
 def test_it_asks_for_quick_pictures_just_before_a_level_rises_and_never_for_long():
     seen = Watch().play(30, Flyer((0, 350, 60), (0, -10, 0)))
     asked_s = [brink.until_ns / 1e9 - 0.15 for brink in seen.brinks]

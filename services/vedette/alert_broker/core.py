@@ -6,19 +6,19 @@ file. So the first node normally speaks for all, and any other speaks if it does
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, cast, get_args
+from typing import Any
 
+from vedette.alert_broker.desk import Desk
 from vedette.alert_broker.episodes import Alert, Episodes
 from vedette.alert_broker.health import BEAT_NS, Health
 from vedette.alert_broker.hearsay import Hearsay
-from vedette.alert_broker.ledger import Ledger, make_key, seniority
+from vedette.alert_broker.ledger import Ledger, make_key
 from vedette.alert_broker.local import Condition, Sent
 from vedette.alert_broker.outbox import Outbox
-from vedette.alert_broker.policy import ACTION_OF, STATUS_AFTER, WARNING, Due, History, Policy
+from vedette.alert_broker.policy import STATUS_AFTER, WARNING, Due, History, Policy
 from vedette.messages.alerts import (
     MAX_ENTRIES,
     RANK,
-    Action,
     AlertChange,
     AlertView,
     BrokerBeat,
@@ -31,12 +31,9 @@ from vedette.messages.alerts import (
     Notice,
     Remark,
     Remarks,
-    RemarkVerb,
-    Reply,
     Request,
     Restored,
     Shown,
-    Verb,
 )
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import MeshView, Pulse
@@ -73,6 +70,9 @@ class Broker(Core):
         self._episodes = Episodes(site, self._ledger, self._link, self._supersede)
         self._hearsay = Hearsay(self._episodes)
         self._outbox = Outbox(site, node_id, self._ledger, self._health.is_up, self.counts)
+        self._desk = Desk(
+            node_id, self._episodes, self._ledger, self._policy, self._view, self._make
+        )
         node_ids = [node.id for node in site.nodes]
         self._meshed = len(node_ids) > 1
         self._ahead = node_ids[: node_ids.index(node_id)]
@@ -126,7 +126,7 @@ class Broker(Core):
             case Restored():
                 self._restore(message)
             case Request():
-                reply = self._serve(message)
+                reply = self._desk.serve(now_ns, message)
                 return [*self._settle(), reply]
         if self._episodes.changed or self._health.changed or self._learned or self._out:
             return self._settle()
@@ -184,6 +184,7 @@ class Broker(Core):
 
     def _catch_up(self) -> None:
         """Another node may lack entries, and may hold some that make a notice needless."""
+        self._episodes.excuse()
         self._quiet_until_ns = max(self._quiet_until_ns, self._now_ns + CATCH_UP_NS)
         self._resync_ns = min(self._resync_ns, self._now_ns + GATHER_NS)
         self._timer_ns = min(self._timer_ns, self._resync_ns)
@@ -218,10 +219,6 @@ class Broker(Core):
         if self._meshed and beat.faults != self._beaten:
             self._beaten = beat.faults
             self._out.append(beat)
-
-    def _history(self, alert: Alert) -> History:
-        family = self._ledger.family(alert.alert_id, self._episodes.alerts)
-        return History.of(self._ledger.entries(family), alert.spell)
 
     def _review(self, alert: Alert) -> None:
         now_ns = self._now_ns
@@ -267,14 +264,21 @@ class Broker(Core):
         return any(map(self._health.is_up, witnesses))
 
     def _spell(self, alert: Alert) -> History:
-        """Starts a new spell, free of old notices and answers, if a calm track threatens again."""
-        history = self._history(alert)
+        """Starts a new spell, free of old notices and answers, if a calm track threatens again.
+
+        So it does if a person has answered for a drone, and this may be another.
+        """
+        history = self._episodes.history(alert)
+        if alert.replaceable and (history.answers or history.approved):
+            alert.spell, alert.calm = history.spell + 1, None
+            history = self._episodes.history(alert)
+        alert.replaceable = False
         grave = RANK[alert.threat.level] >= WARNING
         if alert.ended_ns is None and alert.calm is not None and (grave or alert.explained):
             since_ns, spell = alert.calm
             if self._now_ns - since_ns >= CALM_NS:
                 alert.spell = spell
-                history = self._history(alert)
+                history = self._episodes.history(alert)
                 alert.calm = None
             elif grave:
                 alert.calm = None
@@ -311,7 +315,8 @@ class Broker(Core):
 
     def _show(self, alert: Alert, history: History) -> AlertView:
         view = self._view(alert, history)
-        alert.dismissed, alert.answered = view.status == "cleared", view.status != "open"
+        alert.dismissed = view.status == "cleared"
+        alert.answered = bool(history.answers or history.approved)
         if alert.ended_ns is None and alert.dismissed:
             alert.ending = f"{DONE[view.verdict or 'clear'].capitalize()} by {view.by}."
         if view.level != (alert.shown or "cleared"):
@@ -344,7 +349,7 @@ class Broker(Core):
         self._wakes_ns.pop(alert.alert_id, None)
         if alert.shown in RANK:
             self._row(alert, "superseded", f"The same as {kept_id}.")
-        view = self._view(alert, self._history(alert))
+        view = self._view(alert, self._episodes.history(alert))
         self._out.append(
             view.model_copy(update={"level": "superseded", "explained": False, "verdict": ""})
         )
@@ -414,23 +419,17 @@ class Broker(Core):
 
     def _share(self, entries: list[Fact]) -> None:
         if self._meshed:
-            remarks = tuple(entry for entry in entries if isinstance(entry, Remark))
-            others = tuple(entry for entry in entries if not isinstance(entry, Remark))
-            for at in range(0, len(remarks), MAX_ENTRIES):
-                self._out.append(
-                    Remarks(origin=self.node_id, entries=remarks[at : at + MAX_ENTRIES])
-                )
-            for at in range(0, len(others), MAX_ENTRIES):
-                self._out.append(
-                    Entries(origin=self.node_id, entries=others[at : at + MAX_ENTRIES])
-                )
+            for kind in (Remarks, Entries):
+                own: Any = [e for e in entries if isinstance(e, Remark) == (kind is Remarks)]
+                for at in range(0, len(own), MAX_ENTRIES):
+                    self._out.append(kind(origin=self.node_id, entries=own[at : at + MAX_ENTRIES]))
 
     def _restore(self, saved: Restored) -> None:
         now_ns = self._now_ns
         for view in saved.alerts:
             if view.alert_id not in self._episodes.alerts:
                 alert = Alert(view.alert_id, view.threat, view.opened_ns, now_ns, view.fault)
-                alert.shown, alert.explained = view.level, view.explained
+                alert.shown, alert.explained, alert.excused = view.level, view.explained, True
                 if view.explained:
                     alert.ended_ns, alert.ending = now_ns, "It is no longer judged a threat."
                 elif not view.fault:
@@ -444,64 +443,3 @@ class Broker(Core):
         self._learn(saved.entries)
         self._learned.clear()
         self._health.changed = True
-
-    def _serve(self, request: Request) -> Reply:
-        alerts = self._episodes.alerts
-        if request.verb == "list":
-            views = [self._view(alert, self._history(alert)) for alert in alerts.values()]
-            shown = [view for view in views if view.is_open or (request.marked and view.verdict)]
-            shown.sort(key=lambda view: (-RANK.get(view.level, -1), seniority(view.alert_id)))
-            return Reply(request_id=request.request_id, alerts=tuple(shown))
-        alert = alerts.get(request.alert_id) or alerts.get(self._ledger.root(request.alert_id))
-        if refusal := self._act(request, alert):
-            return Reply(request_id=request.request_id, refusal=refusal)
-        views = [self._view(alert, self._history(alert))] if alert else []
-        return Reply(request_id=request.request_id, alerts=tuple(views))
-
-    def _act(self, request: Request, alert: Alert | None) -> str:
-        """Returns why not, if it is refused."""
-        verb, is_remark = request.verb, request.verb in get_args(RemarkVerb)
-        alert_id = alert.alert_id if alert else self._ledger.root(request.alert_id)
-        history = self._history(alert) if alert else History.of((), 0)
-        time_ns = history.after_all_ns(self._now_ns)
-        once = request.token or (self.node_id, alert_id, time_ns)
-        keys = [make_key(kind, once, verb, request.by) for kind in ("action", "remark")]
-        family = self._ledger.family(alert_id, ())
-        if any(self._ledger.holds(member, key) for member in family for key in keys):
-            return ""
-        # A verdict can be changed while the track is there, even if the last one cleared it.
-        live = alert is not None and (alert.shown in RANK or (is_remark and alert.ended_ns is None))
-        if not (live or request.recorded or (is_remark and alert)):
-            return f"node {self.node_id} has no open alert {request.alert_id}"
-        if verb == "note" and not request.note.strip():
-            return "a note needs words"
-        waits = alert is not None and self._policy.awaits_approval(alert.threat, history)
-        if live and verb == "approve" and not waits:
-            return f"alert {alert_id} is not waiting for approval"
-        about: dict[str, Any] = {"alert_id": alert_id, "time_ns": time_ns, "node_id": self.node_id}
-        if is_remark or not live:
-            late = f"{DONE[verb].capitalize()}, but the alert was over by then. {request.note}"
-            said = (
-                {"verb": verb, "note": request.note}
-                if is_remark
-                else {"verb": "note", "note": late.strip()[:500]}
-            )
-            self._make(Remark(key=keys[1], by=request.by, **said, **about))
-        if alert and live and (verb in ACTION_OF or not is_remark):
-            level, zones = history.covered(alert.threat, request.seen)
-            action = Action(
-                key=keys[0],
-                spell=history.spell,
-                verb=ACTION_OF.get(verb) or cast(Verb, verb),
-                by=request.by,
-                note="" if is_remark else request.note,
-                # More certainty about a friend is no news; a new zone still is.
-                level="response" if verb == "friendly" else level,
-                zones=zones,
-                until_ns=self._now_ns + round(request.for_s * SECOND_NS)
-                if verb == "snooze"
-                else None,
-                **about,
-            )
-            self._make(action)
-        return ""

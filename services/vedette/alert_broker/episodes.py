@@ -13,25 +13,24 @@ alerts, whatever any link says, and one cannot hide behind the other's acknowled
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from vedette.alert_broker.ledger import Ledger, seniority
+from vedette.alert_broker.likeness import (
+    OVERLAP_S,
+    REFIND_DEG,
+    apart,
+    apart_deg,
+    miss,
+    replaceable,
+)
+from vedette.alert_broker.policy import History
 from vedette.messages.alerts import Fault
 from vedette.messages.base import SECOND_NS
-from vedette.messages.threat import StatePacket, Threat, Threats
+from vedette.messages.threat import Threat, Threats
 from vedette.site.model import Site
 
 STALE_NS = 5 * SECOND_NS  # a standing threat is repeated every second
-# How far from its last or its extrapolated place a lost track may be found again.
-REFIND_M = 15.0
-REFIND_MPS = 3.0
-REFIND_SIGMAS_M = 60.0
-# What a person has answered passes to a new track only if that flies as the old one did.
-ANSWERED_MPS = 1.0
-ANSWERED_TURN_MPS = 7.0
-REFIND_DEG = 20.0  # the same for a bearing with no position
 COAST_S = 10  # from a track's last sighting to its end, for slow sensors too
-OVERLAP_S = 4  # a successor can start while the old track still coasts
 
 
 @dataclass(slots=True)
@@ -47,6 +46,8 @@ class Alert:
     ending: str = ""  # why, in words
     explained: bool = False
     hearsay: bool = False  # its threat is another node's word
+    excused: bool = False  # since its last sighting, other nodes may have seen what this did not
+    replaceable: bool = False  # it has just been found again, and may be another drone
     # Kept by the broker.
     shown: str = ""  # the level in its last row
     shown_track: str = ""
@@ -66,44 +67,6 @@ class Alert:
         return self.sighting or self.threat
 
 
-def _apart_deg(one_deg: float | None, other_deg: float | None) -> float:
-    """A sensor that reports presence only cannot tell any two things apart."""
-    if one_deg is None or other_deg is None:
-        return 0.0
-    return abs((one_deg - other_deg + 180) % 360 - 180)
-
-
-def _miss(lost: Alert, new: Threat, max_gap_s: float) -> float:
-    """How far `new` is from where `lost` could be; at most 1 if they can be one thing."""
-    old = lost.last_seen
-    if old.identity and new.identity and old.identity != new.identity:
-        return math.inf
-    if old.direction and new.direction and old.direction.sensor_id == new.direction.sensor_id:
-        return _apart_deg(old.direction.azimuth_deg, new.direction.azimuth_deg) / REFIND_DEG
-    if old.packet is None or new.packet is None or new.track_id is None:
-        return math.inf
-    was, now = old.packet, new.packet
-    born_after_s = (new.track_id >> 21) - was.time_ns // SECOND_NS + OVERLAP_S
-    if born_after_s % 2**32 >= 2**31:  # the two were tracked side by side
-        return math.inf
-    # An alert outlasts such a gap only if its node could not see meanwhile.
-    if abs(now.time_ns - was.time_ns) / SECOND_NS > max_gap_s:
-        return math.inf
-    if not lost.answered:
-        return _apart(was, now)
-    turn_mps = math.dist(was.velocity_mps[:2], now.velocity_mps[:2])
-    slack_mps = min(was.sigma_m + now.sigma_m, REFIND_SIGMAS_M) / 4
-    return _apart(was, now, ANSWERED_MPS) if turn_mps <= ANSWERED_TURN_MPS + slack_mps else math.inf
-
-
-def _apart(was: StatePacket, now: StatePacket, drift_mps: float = REFIND_MPS) -> float:
-    gap_s = abs(now.time_ns - was.time_ns) / SECOND_NS
-    ahead_m = [p + v * gap_s for p, v in zip(was.position_m, was.velocity_mps, strict=True)]
-    miss_m = min(math.dist(now.position_m, was.position_m), math.dist(now.position_m, ahead_m))
-    blur_m = min(2 * (was.sigma_m + now.sigma_m), REFIND_SIGMAS_M)
-    return miss_m / (REFIND_M + drift_mps * gap_s + blur_m)
-
-
 class Episodes:
     """Speaks through `link(kept_id, other_id)`, `retire(alert, kept_id)` and `changed`."""
 
@@ -115,7 +78,6 @@ class Episodes:
         retire: Callable[[Alert, str], None],
     ) -> None:
         self._site = site
-        self._miss = partial(_miss, max_gap_s=site.alerts.refind_s + COAST_S)
         self._ledger = ledger
         self._link = link
         self._retire = retire
@@ -132,6 +94,10 @@ class Episodes:
         self.changed.pop(alert.alert_id, None)
         if self._subjects.get(alert.threat.subject) is alert:
             del self._subjects[alert.threat.subject]
+
+    def history(self, alert: Alert) -> History:
+        family = self._ledger.family(alert.alert_id, self.alerts)
+        return History.of(self._ledger.entries(family), alert.spell)
 
     def on_threats(self, now_ns: int, message: Threats) -> None:
         # Each standing threat first, so that a merge finds both sides as they are now.
@@ -207,7 +173,7 @@ class Episodes:
         was, now = threat.packet, other.threat.packet
         if was is None or now is None or not other.followed or other.threat.level == "advisory":
             return False
-        return _apart(was, now) <= 1
+        return apart(was, now) <= 1
 
     def on_link(self, other_id: str) -> None:
         """Another node found that this alert continues an older one."""
@@ -239,10 +205,16 @@ class Episodes:
 
     def wait(self, now_ns: int) -> None:
         """Time in which this node could not see says nothing about what is there."""
+        self.excuse()
         for alert in self.alerts.values():
             alert.heard_ns = now_ns
             if alert.missing_ns is not None:
                 alert.missing_ns = now_ns
+
+    def excuse(self) -> None:
+        """This node has been blind or cut off, so a track that returns may never have been lost."""
+        for alert in self.alerts.values():
+            alert.excused = True
 
     def end(self, now_ns: int, alert: Alert, reason: str) -> None:
         alert.ended_ns, alert.ending = now_ns, reason
@@ -250,6 +222,12 @@ class Episodes:
 
     def _follow(self, now_ns: int, alert: Alert, threat: Threat) -> None:
         old = alert.threat
+        if threat.sensor_ids and threat.packet:
+            watched = alert.explained or alert.hearsay
+            watched |= alert.excused and threat.subject == alert.last_seen.subject
+            if not watched and replaceable(alert.last_seen, threat.packet.time_ns):
+                alert.replaceable, self.changed[alert.alert_id] = True, None
+            alert.excused = False
         if alert.hearsay and threat.level == "advisory" and not threat.sensor_ids:
             threat = old.model_copy(update={"subject": threat.subject})  # it only coasts here
         else:
@@ -293,6 +271,9 @@ class Episodes:
         else:
             self._follow(now_ns, alert, threat)
 
+    def _miss(self, lost: Alert, new: Threat) -> float:
+        return miss(lost.last_seen, new, lost.answered, self._site.alerts.refind_s + COAST_S)
+
     @staticmethod
     def _awaits(alert: Alert) -> bool:
         # What a person cleared was that track. Whatever comes next deserves their attention.
@@ -309,6 +290,7 @@ class Episodes:
             if other.followed
             and now_ns - other.opened_ns < OVERLAP_S * SECOND_NS
             and seniority(other.alert_id) > seniority(alert.alert_id)
+            and not (alert.answered and replaceable(alert.last_seen, other.opened_ns))
         ]
         if fits and min(fits)[0] <= 1:
             self._link(alert.alert_id, min(fits)[1])
@@ -324,7 +306,7 @@ class Episodes:
                 at_m = alert.threat.packet.position_m
                 from_m = self._site.sensors[self._site.sensor_index[sensor_id]].enu_m
                 azimuth_deg = math.degrees(math.atan2(at_m[0] - from_m[0], at_m[1] - from_m[1]))
-                if _apart_deg(azimuth_deg, stray.direction.azimuth_deg) <= REFIND_DEG:
+                if apart_deg(azimuth_deg, stray.direction.azimuth_deg) <= REFIND_DEG:
                     return alert
         return None
 

@@ -29,7 +29,7 @@ SERVICES = {
     "threat-assessor": "it judges nothing, and its open alerts are held as they were",
     "consensus-peer": "it is cut off from the other nodes",
 }
-# A node may be run without these, so each is watched from its first pulse.
+# A node may be run without these. Unless it is meant to have one, that is watched once it pulses.
 OPTIONAL_SERVICES = {
     "console": "its page is down, so nobody can see or answer alerts there",
     "risk-map-aggregator": "its risk map is not being updated",
@@ -52,6 +52,15 @@ IMPAIRMENTS = {
 SIGHT = ("estimator", "threat-assessor")
 
 
+def _wanted(site: Site) -> list[str]:
+    """The optional services that this site has work for, and does not do without."""
+    idle = {
+        "risk-map-aggregator": site.risk_map is None,
+        "twin-controller": site.twin.policy == "off" and not site.twin.options,
+    }
+    return [s for s in OPTIONAL_SERVICES if not idle.get(s) and s not in site.alerts.may_be_absent]
+
+
 class Health:
     def __init__(self, site: Site, node_id: str, now_ns: int) -> None:
         self._node_id = node_id
@@ -64,6 +73,7 @@ class Health:
         others = [node.id for node in site.nodes if node.id != node_id and not node.retired]
         first_ns = now_ns + max(START_NS, self._silent_ns)
         self._pulse_due_ns = {s: first_ns for s in SERVICES if others or s != "consensus-peer"}
+        self._awaited_ns = dict.fromkeys(_wanted(site), first_ns)
         self._reach_due_ns = dict.fromkeys(others, first_ns)
         self._beat_due_ns = dict.fromkeys(others, first_ns)
         self._renewed_ns: dict[str, int] = {}  # faults that end unless they are told again
@@ -146,6 +156,9 @@ class Health:
 
     def on_pulse(self, now_ns: int, pulse: Pulse) -> None:
         service = pulse.service
+        for name in pulse.deployed:
+            if name in self._awaited_ns:
+                self._pulse_due_ns.setdefault(name, self._awaited_ns.pop(name))
         if pulse.failures >= REPEATED_FAILURES:
             problem = (
                 f"Service {service} on node {self._node_id} keeps failing and starting again. "

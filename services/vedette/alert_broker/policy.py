@@ -57,6 +57,7 @@ class History:
     answers: list[Action]
     approved: bool
     remarks: list[Remark]  # of every spell
+    since_ns: float  # the last fact of an earlier spell
 
     @classmethod
     def of(cls, entries: Iterable[Fact], spell: int) -> "History":
@@ -73,12 +74,13 @@ class History:
             [action for action in actions if action.verb != "approve"],
             any(action.verb == "approve" for action in actions),
             [entry for entry in ordered if isinstance(entry, Remark)],
+            max((fact.time_ns for fact in facts if fact.spell < spell), default=-math.inf),
         )
 
     def verdict(self, answer: Action | None) -> tuple[Verdict, str]:
         """The last one, and whose. One that cleared the alert lasts only while that stands."""
         for remark in reversed(self.remarks):
-            if remark.verb == "hostile":
+            if remark.verb == "hostile" and remark.time_ns > self.since_ns:
                 return "hostile", remark.by
             stands = answer is not None and answer.time_ns == remark.time_ns
             if stands and remark.verb in ("friendly", "false_alarm"):

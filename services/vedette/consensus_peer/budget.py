@@ -10,8 +10,8 @@ import math
 from collections.abc import Hashable
 from enum import IntEnum
 
-from vedette.consensus_peer.frames import HEADER_BYTES, PIECE_BYTES, Data, Traffic
-from vedette.messages.base import SECOND_NS
+from vedette.consensus_peer.frames import HEADER_BYTES, PIECE_BYTES, Data
+from vedette.messages.base import SECOND_NS, Traffic
 from vedette.messages.fusion import Contribution, RoundStep
 from vedette.messages.risk import Evidence, EvidenceQuery, EvidenceReply
 

@@ -13,13 +13,13 @@ from collections.abc import Sequence
 
 from vedette.consensus_peer import clocks, frames
 from vedette.consensus_peer.budget import flow_of, rank_of
-from vedette.consensus_peer.frames import HEADER_BYTES, Beat, Data, Heard, Purge, Send, Traffic
+from vedette.consensus_peer.frames import HEADER_BYTES, Beat, Data, Heard, Purge, Send
 from vedette.consensus_peer.link import Link
 from vedette.consensus_peer.repair import repair, waits
 from vedette.consensus_peer.stream import Stream
 from vedette.consensus_peer.throttle import Throttle
 from vedette.consensus_peer.topology import Topology
-from vedette.messages.base import SECOND_NS, Message, Shared
+from vedette.messages.base import SECOND_NS, Message, Shared, Traffic
 from vedette.messages.mesh import MeshView
 from vedette.runtime.core import NEVER_NS, Core
 from vedette.site.model import Site

@@ -11,7 +11,7 @@ import msgpack
 from pydantic import Field, SkipValidation, TypeAdapter
 
 from vedette import wire
-from vedette.messages.base import Message
+from vedette.messages.base import Message, Traffic
 from vedette.wire import WireError
 
 MAX_PACKET_BYTES = 4 * 2**20
@@ -39,7 +39,6 @@ Count = Annotated[int, Field(ge=0, lt=2**62)]
 Micros = Annotated[int, Field(gt=-(2**53), lt=2**53)]
 Holes = Annotated[tuple[tuple[Count, Count], ...], Field(max_length=MAX_HOLES)]
 Millis = Annotated[int, Field(gt=-(2**50), lt=2**50)]
-Traffic = Literal["live", "latest", "durable"]
 
 
 class LaterVersionError(WireError):
@@ -84,7 +83,7 @@ class Part(NamedTuple):
 
     place: Annotated[int, Field(ge=0)]
     total: Annotated[int, Field(ge=2, le=MAX_PACKET_BYTES // _PART_BYTES + 1)]
-    traffic: Traffic
+    traffic: Literal["live", "latest", "durable"]
 
 
 class Data(NamedTuple):
@@ -145,6 +144,8 @@ def payload_of(data: Data) -> bytes:
 def split(data: Data, traffic: Traffic) -> list[Data]:
     """Its parts, numbered on from its own number."""
     payload, parts = payload_of(data), []
+    if traffic == "bulk":  # earlier versions refuse that word, and it is held as long as live
+        traffic = "live"
     starts = range(0, len(payload), _PART_BYTES)
     for place, at in enumerate(starts):
         part, number = Part(place, len(starts), traffic), data.number + place

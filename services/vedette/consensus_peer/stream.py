@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable
 
-from vedette.consensus_peer.frames import HEADER_BYTES, MAX_HOLES, Data, Route, Traffic
+from vedette.consensus_peer.frames import HEADER_BYTES, MAX_HOLES, Data, Route
 from vedette.consensus_peer.parts import Assembly
-from vedette.messages.base import SECOND_NS
+from vedette.messages.base import SECOND_NS, Traffic
 
-KEEP_NS: dict[Traffic, int] = {"live": 3 * SECOND_NS, "durable": 60 * SECOND_NS, "latest": 2**63}
+KEEP_NS: dict[Traffic, int] = {
+    "live": 3 * SECOND_NS,
+    "bulk": 3 * SECOND_NS,
+    "durable": 60 * SECOND_NS,
+    "latest": 2**63,
+}
 MAX_HELD_BYTES = 8 * 2**20
 MAX_HELD = 16_384
 _MAX_AWAITED = 1024  # holes
@@ -85,9 +90,9 @@ class Stream:
         self.carried_bytes += size + HEADER_BYTES
         if self.held_bytes <= MAX_HELD_BYTES and len(self.held) <= MAX_HELD:
             return 0
-        # Oldest first, and live before the rest. A quarter goes, so that this sort is rare.
+        # Oldest first, and the short-lived first. A quarter goes, so that this sort is rare.
         count = len(self.held)
-        for number in sorted(self.held, key=lambda number: self.held[number][3] != "live"):
+        for number in sorted(self.held, key=lambda number: KEEP_NS[self.held[number][3]]):
             if self.held_bytes <= MAX_HELD_BYTES * 0.75 and len(self.held) <= MAX_HELD * 0.75:
                 break
             self._release(number)

@@ -6,7 +6,7 @@ import numpy as np
 
 from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS, Message
-from vedette.messages.picture import Tracks
+from vedette.messages.picture import Tracks, make_track_id, track_name
 from vedette.messages.threat import MAX_SHARED_STRAYS, Direction, StrayBearings, Threat
 from vedette.site.model import Site
 from vedette.threat_assessor import wording
@@ -70,7 +70,7 @@ class Strays:
         threats, explained = [], []
         for stray_id, since_ns, azimuth, elevation, classes, sensor in strays:
             sensor_id = self._site.sensors[sensor].id
-            subject = f"S{stray_id}-{self._site.sensor_nodes[sensor]}"
+            subject = self._name(stray_id, since_ns, sensor)
             was = before.get(subject, False)
             self._explained[subject] = classes[0] < (UNEXPLAINED_ABOVE if was else EXPLAINED_BELOW)
             if not self._explained[subject]:
@@ -94,3 +94,8 @@ class Strays:
                 reason = wording.of_explained(int(classes.argmax()), [sensor_id], None)
                 explained.append((subject, reason))
         return threats, explained, [subject for subject in before if subject not in self._explained]
+
+    def _name(self, stray_id: int, since_ns: int, sensor: int) -> str:
+        """As a track that its node began in that second would be named, with S for T."""
+        node_index = list(self._site.neighbours).index(self._site.sensor_nodes[sensor])
+        return "S" + track_name(make_track_id(since_ns // SECOND_NS, node_index, stray_id))[1:]

@@ -15,6 +15,7 @@ from vedette.arrays import Records
 
 Name = Annotated[str, Field(max_length=40)]
 TimeNs = Annotated[int, Field(ge=-(2**62), le=2**62)]
+Traffic = Literal["live", "latest", "durable", "bulk"]
 SECOND_NS = 1_000_000_000
 
 
@@ -25,7 +26,7 @@ class Topic:
     name: str
     code: int
     reach: Literal["node", "neighbours", "mesh"] = "node"
-    traffic: Literal["live", "latest", "durable"] = "live"
+    traffic: Traffic = "live"
     version: int = 1
 
 

@@ -12,6 +12,9 @@ class Pulse(Message):
 
     service: Name
     failures: int = Field(0, ge=0, description="How often it has died in the last five minutes.")
+    deployed: tuple[Name, ...] = Field(
+        (), description="Every service of its node, in this process or another. Empty in a replay."
+    )
 
 
 class MeshView(Message):

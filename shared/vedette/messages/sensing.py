@@ -23,7 +23,7 @@ OBSERVATION = np.dtype(
         ("north_m", "<f8"),
         ("up_m", "<f8"),
         ("tdoa_s", "<f8"),  # arrival here, less arrival at the reference
-        ("sigma_deg", "<f4"),  # NaN: the sensor's own
+        ("sigma_deg", "<f4"),  # NaN: the sensor's own. Of a position: metres, on each level axis
         ("confidence", "<f4"),  # that the class is right
         ("sensor", "<i2"),  # index in the site's sensors
         ("reference", "<i2"),  # the other sensor of a time difference, or -1

@@ -278,12 +278,14 @@ class Shell:
         stack.callback(subscriber.close)
 
     async def _pulse(self) -> None:
+        deployed = (*self._parts, *self._remote)
         while True:
             for hosted in self.services.values():
                 if hosted.alive:
-                    pulse = Pulse(service=hosted.name, failures=self._failures(hosted))
+                    failures = self._failures(hosted)
+                    pulse = Pulse(service=hosted.name, failures=failures, deployed=deployed)
                     self._publish(hosted, (pulse,))
-                    if pulse.failures:  # the service that reports failures must hear of its own
+                    if failures:  # the service that reports failures must hear of its own
                         self._offer(hosted, pulse)
             self._work()
             await asyncio.sleep(1)

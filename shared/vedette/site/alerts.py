@@ -198,6 +198,9 @@ class AlertSettings(Section):
     service_silent_s: float = Field(
         5, ge=3, le=600, description="The same for a service, or a node out of reach."
     )
+    may_be_absent: tuple[Literal["console", "risk-map-aggregator", "twin-controller"], ...] = Field(
+        (), description="Services that some node is run without, so not starting is no fault."
+    )
     takeover_s: float = Field(
         5, ge=0.5, le=600, description="How long each node waits for the one before it to deliver."
     )

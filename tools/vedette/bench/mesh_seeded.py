@@ -177,9 +177,10 @@ class _Watcher:
         return [view for view in self.views[node_id].values() if view.level == "warning"]
 
     def outlived(self) -> bool:
-        """The acknowledged alert lost its track for good, and the drone is rightly a new alert."""
+        """The acknowledged alert lost its track: for good, or so long that it was raised again."""
         view = self.views[self._operator_id][self.acknowledged[0].alert_id]
-        return view.level == "cleared" or (view.is_open and bool(view.unseen))
+        again = any(isinstance(e, Notice) and e.spell for _, e in self._made_ns.values())
+        return again or view.level == "cleared" or (view.is_open and bool(view.unseen))
 
     def known_to_all(self, kind: type[Notice | Action]) -> bool:
         """Every such entry that any node made by two seconds before the end."""
