@@ -46,7 +46,7 @@ CELL = np.dtype(
 class Evidence(Shared):
     """Rows that have just entered the mesh at this node."""
 
-    topic = Topic("evidence", 90, "mesh")
+    topic = Topic("evidence", 90, "mesh", "bulk")
 
     rows: Annotated[Records, Rows(EVIDENCE, MAX_ROWS)]
 
@@ -54,7 +54,7 @@ class Evidence(Shared):
 class EvidenceQuery(Shared):
     """Asks a neighbour what it holds in a span, if that is not what this node holds."""
 
-    topic = Topic("evidence-query", 91, "neighbours")
+    topic = Topic("evidence-query", 91, "neighbours", "bulk")
 
     to: Name
     from_ns: TimeNs
@@ -65,7 +65,7 @@ class EvidenceQuery(Shared):
 class EvidenceReply(Shared):
     """The span's rows if they are few, or else its pieces; neither if the two nodes agree."""
 
-    topic = Topic("evidence-reply", 92, "neighbours")
+    topic = Topic("evidence-reply", 92, "neighbours", "bulk")
 
     to: Name
     from_ns: TimeNs
