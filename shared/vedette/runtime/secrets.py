@@ -5,7 +5,7 @@ import ssl
 from pathlib import Path
 
 from vedette.errors import InputError
-from vedette.site.alerts import Secret
+from vedette.site.paths import Secret
 
 
 def reveal(secret: Secret, site_dir: Path) -> str:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from vedette.site.base import Id, Section
+from vedette.site.paths import PrivateFile, Secret, WrittenFile
 
 Event = Literal["advisory", "warning", "response", "fault", "cleared"]
 
@@ -18,27 +19,11 @@ NOTIFIED = ("mqtt", "webhook", "apprise")
 STREAMED = ("tak", "geojson", "sapient")
 
 
-class Secret(Section):
-    """Where a secret is kept. The site file is copied and exported, so it never holds one."""
-
-    env: str | None = Field(
-        None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", description="An environment variable's name."
-    )
-    file: str | None = Field(None, description="A file's path, relative to the site file.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_place(cls, given: object) -> object:
-        if not isinstance(given, dict) or sum(v is not None for v in given.values()) != 1:
-            raise ValueError("say where the secret is kept: {env: NAME} or {file: PATH}")
-        return given
-
-
 class Broker(Section):
     host: str = Field(min_length=1, pattern=r"^[^/@\s]+$", description="The MQTT broker.")
     port: int | None = Field(None, ge=1, le=65535, description="8883 with TLS, 1883 without.")
     tls: bool = Field(True, description="Encrypt, and check the broker's certificate.")
-    ca_file: str | None = Field(None, description="Trust this authority, not the system's.")
+    ca_file: PrivateFile | None = Field(None, description="Trust this authority, not the system's.")
     username: str | None = Field(None, description="Who to log in as.")
     password: Secret | None = Field(None, description="Where its password is kept.")
 
@@ -65,7 +50,7 @@ class Mqtt(Broker):
 class Webhook(Section):
     url: str | Secret = Field(description="Where to post; or where that address is kept.")
     secret: Secret = Field(description="Where the key that signs each request is kept.")
-    ca_file: str | None = Field(None, description="Trust this authority, not the system's.")
+    ca_file: PrivateFile | None = Field(None, description="Trust this authority, not the system's.")
 
     @field_validator("url")
     @classmethod
@@ -89,11 +74,15 @@ class Tak(Section):
     port: int | None = Field(
         None, ge=1, le=65535, description="8089 for `tls`, 8087 for `tcp`, 6969 for `udp`."
     )
-    ca_file: str | None = Field(
+    ca_file: PrivateFile | None = Field(
         None, description="Trust this authority, not the system's: PEM or PKCS#12."
     )
-    cert_file: str | None = Field(None, description="The client's certificate: PEM or PKCS#12.")
-    key_file: str | None = Field(None, description="Its PEM key, unless `cert_file` holds it.")
+    cert_file: PrivateFile | None = Field(
+        None, description="The client's certificate: PEM or PKCS#12."
+    )
+    key_file: PrivateFile | None = Field(
+        None, description="Its PEM key, unless `cert_file` holds it."
+    )
     password: Secret | None = Field(None, description="Where the password of those files is kept.")
     server_name: str | None = Field(
         None, min_length=1, description="The name in the server's certificate, if not `host`."
@@ -116,7 +105,7 @@ class GeoJson(Section):
     host: str = Field(
         "127.0.0.1", min_length=1, description="The address to serve on. There is no login."
     )
-    file: str | None = Field(
+    file: WrittenFile | None = Field(
         None, min_length=1, description="Keep it in this file, relative to the node's data folder."
     )
 

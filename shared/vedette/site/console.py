@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from vedette.site.base import Metres, Section
+from vedette.site.paths import PrivateFile, PublicFile
 
 FIRST_PORT = 8400
 PICTURES = (".png", ".jpg", ".jpeg", ".webp")
@@ -21,8 +22,10 @@ def is_loopback(host: str) -> bool:
 
 
 class Tls(Section):
-    cert_file: str = Field(description="The certificate chain, as PEM, relative to the site file.")
-    key_file: str = Field(description="Its private key, as PEM with no passphrase.")
+    cert_file: PrivateFile = Field(
+        description="The certificate chain, as PEM, relative to the site file."
+    )
+    key_file: PrivateFile = Field(description="Its private key, as PEM with no passphrase.")
 
 
 class ConsoleSettings(Section):
@@ -43,7 +46,7 @@ class ConsoleSettings(Section):
         12, ge=0.1, le=8760, description="A login ends once no page has used it for this long."
     )
     tls: Tls | None = Field(None, description="Serve HTTPS.")
-    map_file: str | None = Field(
+    map_file: PublicFile | None = Field(
         None, description="Raster MBTiles, GeoJSON, or a picture; relative to the site file."
     )
     map_extent_m: tuple[Metres, Metres, Metres, Metres] | None = Field(

@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, IPvAnyAddress, field_validator, model_validator
 
 from vedette.site.addresses import Address
-from vedette.site.alerts import Broker, Secret
+from vedette.site.alerts import Broker
 from vedette.site.base import Id, Section
+from vedette.site.paths import HostFile, Secret
 
 ENTRY_POINTS = "vedette.feeds"
 LINKS = ("connect", "listen", "udp", "zmq", "mqtt", "serial", "url", "file")
@@ -71,9 +72,9 @@ class Feed(Section):
     udp: Address | None = Field(None, description="HOST:PORT, or GROUP:PORT, to receive at.")
     zmq: Address | None = Field(None, description="HOST:PORT of a ZeroMQ publisher.")
     mqtt: Subscription | None = Field(None, description="An MQTT broker.")
-    serial: str | None = Field(None, min_length=1, description="A serial port's path.")
+    serial: HostFile | None = Field(None, min_length=1, description="A serial port's path.")
     url: str | Secret | None = Field(None, description="A page to poll; or where its URL is kept.")
-    file: str | None = Field(
+    file: HostFile | None = Field(
         None, min_length=1, description="A file to poll, relative to the site file."
     )
     senders: tuple[IPvAnyAddress, ...] = Field(

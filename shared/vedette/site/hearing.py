@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from vedette.site.base import Section
 from vedette.site.clips import ClipSettings
+from vedette.site.paths import PublicFile
 
 
 class Hearing(Section):
@@ -37,7 +38,7 @@ class Hearing(Section):
         le=0,
         description="The rumble that 5 m/s of wind makes in the microphones; null for none.",
     )
-    model: str | None = Field(
+    model: PublicFile | None = Field(
         None, description="Your own classifier from `vedette train sound`, beside the site file."
     )
     clips: ClipSettings | None = Field(None, description="Keep evidence; `{}` for the defaults.")

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from vedette.site.base import Section
 from vedette.site.clips import ClipSettings
+from vedette.site.paths import PublicFile
 
 Side = Annotated[int, Field(ge=16, le=8192)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -36,7 +37,7 @@ class Seeing(Section):
     disparity_px: float = Field(
         0, ge=-500, le=500, description="A very far thing's x in the left view, less in the right."
     )
-    model: str | None = Field(
+    model: PublicFile | None = Field(
         None,
         description="Your own ONNX detector, or a folder from `vedette train vision`; "
         "relative to the site file.",

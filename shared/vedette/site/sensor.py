@@ -4,10 +4,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from vedette.site.alerts import Secret
 from vedette.site.base import Id, Latitude, Longitude, Metres, Section
 from vedette.site.feeds import Feed
 from vedette.site.hearing import Hearing
+from vedette.site.paths import DeviceName, Secret
 from vedette.site.seeing import Seeing
 
 SensorKind = Literal["camera", "acoustic", "radar", "rf", "position"]
@@ -60,7 +60,7 @@ class Sensor(Section):
     microphones_m: tuple[tuple[Metres, Metres, Metres], ...] = Field(
         (), max_length=16, description="An array's microphones: right, forward, up."
     )
-    device: str | Secret | None = Field(
+    device: DeviceName | Secret | None = Field(
         None,
         description="The microphones or camera that the node reads; or where that name is kept.",
     )

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from vedette.messages.twin import MAX_OPTIONS
 from vedette.site.base import Metres, Section
+from vedette.site.paths import PublicFile
 
 Need = Literal["lead", "radio", "light", "calm"]
 LEARNED = "learned"
@@ -35,7 +36,7 @@ class Option(Section):
 
 
 class TwinSettings(Section):
-    policy: str = Field(
+    policy: PublicFile = Field(
         "default",
         min_length=1,
         max_length=1000,

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from vedette.site.base import Metres, Section
+from vedette.site.paths import PublicFile
 
 MAX_CORNERS = 20_000
 MAX_NAME = 200
@@ -23,7 +24,7 @@ class Zone(Section):
     floor_m: Metres | None = Field(None, description="Its lowest `up`; without it, no limit.")
     ceiling_m: Metres | None = Field(None, description="Its highest `up`; without it, no limit.")
     priority: int = Field(0, ge=0, le=1000, description="Where zones meet, the higher is named.")
-    file: str | None = Field(None, description="A file of zones, relative to the site file.")
+    file: PublicFile | None = Field(None, description="A file of zones, relative to the site file.")
     geoid_separation_m: float | None = Field(
         None,
         ge=-110,

@@ -5,17 +5,20 @@ Each goes in the folder of the one service that may read it; what is no secret g
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vedette.console.users import users_path
 from vedette.deploy.containers import FILES, Document
 from vedette.errors import InputError
+from vedette.files import read_whole
+from vedette.runtime.secrets import reveal
 from vedette.site.mesh import Node
+from vedette.site.model import Site
+from vedette.site.paths import Named, Role, named_files
 from vedette.site.twin import BUILT_IN_POLICIES
-
-_PRIVATE_FILES = ("ca_file", "cert_file", "key_file")
-_PUBLIC_FILES = ("model", "map_file", "policy", "device")
 
 
 class Belonging(NamedTuple):
@@ -27,20 +30,23 @@ class Belonging(NamedTuple):
 class _Owner(NamedTuple):
     """A part of the site file."""
 
-    settings: Document
     title: str  # for messages
     folder: str
     name: str
     nodes: Sequence[str] = ()
 
 
-def gather(settings: Document, site_dir: Path) -> Iterator[Belonging]:
-    """Changes `settings` in place."""
-    for owner in _owners(settings):
-        for section, key in _places(owner.settings):
-            yield from _take(owner, section, key, site_dir)
+def gather(site: Site, settings: Document, site_dir: Path) -> Iterator[Belonging]:
+    """Changes `settings`, which is the site as plain data, in place."""
+    for named in named_files(site):
+        if owner := _owner(site, named):
+            section: Document = reduce(getitem, named.keys[:-1], settings)  # type: ignore[arg-type]
+            try:
+                yield from _take(owner, named, section, site_dir)
+            except InputError as error:
+                raise InputError(f"{site_dir}: {owner.title}: {error}") from None
     if (users := users_path(site_dir)).exists():
-        yield Belonging(users.relative_to(site_dir).as_posix(), users.read_bytes(), ())
+        yield Belonging(users.relative_to(site_dir).as_posix(), read_whole(users), ())
 
 
 def host_paths(node: Node, site_dir: Path) -> frozenset[str]:
@@ -63,28 +69,17 @@ def host_paths(node: Node, site_dir: Path) -> frozenset[str]:
     return frozenset(needed)
 
 
-def _owners(settings: Document) -> Iterator[_Owner]:
-    for output in settings.get("alerts", {}).get("outputs", ()):
-        name = output["name"]
-        yield _Owner(output, f"alerts: output {name}", "secrets", name, output.get("nodes", ()))
-    for node in settings["nodes"]:
-        for sensor in () if node.get("retired") else node.get("sensors", ()):
-            yield _Owner(sensor, f"sensor {sensor['id']}", "sensors", sensor["id"], [node["id"]])
-    for name in ("console", "twin"):
-        yield _Owner(settings.get(name, {}), name, name, name)
-
-
-def _places(section: Document) -> Iterator[tuple[Document, str]]:
-    for key, value in list(section.items()):
-        if isinstance(value, dict) and not _is_secret(key, value):
-            yield from _places(value) if key != "options" else ()
-        elif value:
-            yield section, key
-
-
-def _is_secret(key: str, value: Any) -> bool:
-    named = isinstance(value, dict) and value and value.keys() <= {"env", "file"}
-    return bool(named and key != "geojson")
+def _owner(site: Site, named: Named) -> _Owner | None:
+    """None for what belongs to a retired node."""
+    match named.keys:
+        case ("alerts", "outputs", int(index), *_):
+            output = site.alerts.outputs[index]
+            return _Owner(f"alerts: output {output.name}", "secrets", output.name, output.nodes)
+        case ("nodes", int(at), "sensors", int(index), *_):
+            node, name = site.nodes[at], site.nodes[at].sensors[index].id
+            return None if node.retired else _Owner(f"sensor {name}", "sensors", name, [node.id])
+    name = str(named.keys[0])
+    return _Owner(name, name, name)
 
 
 def _is_recording(device: object, site_dir: Path) -> bool:
@@ -93,30 +88,25 @@ def _is_recording(device: object, site_dir: Path) -> bool:
     return (site_dir / device).is_file() or (":" not in device and bool(Path(device).suffix))
 
 
-def _take(owner: _Owner, section: Document, key: str, site_dir: Path) -> Iterator[Belonging]:
-    given, private = section[key], f"{owner.folder}/{owner.name}.{key}.secret"
-    if _is_secret(key, given):
-        if given.get("file"):
-            where, value = given["file"], (site_dir / given["file"]).read_bytes()
-        else:
-            where, value = f"the variable {given['env']}", os.getenvb(given["env"].encode(), b"")
-        if not value.strip():
-            cause = f"{where} should hold its secret, and has nothing"
-            raise InputError(f"{site_dir}: {owner.title}: {cause}")
+def _take(owner: _Owner, named: Named, section: Document, site_dir: Path) -> Iterator[Belonging]:
+    key, role, given = str(named.keys[-1]), named.role, named.value
+    private = f"{owner.folder}/{owner.name}.{key}.secret"
+    # A stream's address may hold a login, and every host gets the site file.
+    login = role is Role.DEVICE and "://" in given and ("@" in given or "?" in given)
+    if role is Role.SECRET or login:
         section[key] = {"file": private}
-        yield Belonging(private, value, owner.nodes)
-    elif key == "device" and "://" in given and ("@" in given or "?" in given):
-        section[key] = {"file": private}  # it may hold a login, and every host gets the site file
-        yield Belonging(private, given.encode(), owner.nodes)
-    elif key == "file" and owner.folder == "secrets" and PurePosixPath(given).is_absolute():
-        cause = "a container can write only in its data folder, so give a relative path"
-        raise InputError(f"{site_dir}: {owner.title}: geojson: file: {cause}")
-    elif key in _PRIVATE_FILES:
+        yield Belonging(
+            private, os.fsencode(given if login else reveal(given, site_dir)), owner.nodes
+        )
+    elif role is Role.PRIVATE:
         section[key] = private
-        yield Belonging(private, (site_dir / given).read_bytes(), owner.nodes)
-    elif key in _PUBLIC_FILES and given not in BUILT_IN_POLICIES:
-        if key == "device" and not _is_recording(given, site_dir):
-            return
+        yield Belonging(private, read_whole(site_dir / given), owner.nodes)
+    elif role is Role.WRITTEN and PurePosixPath(given).is_absolute():
+        cause = "a container can write only in its data folder, so give a relative path"
+        raise InputError(f"{named.keys[-2]}: {key}: {cause}")
+    elif (role is Role.PUBLIC and given not in BUILT_IN_POLICIES) or (
+        role is Role.DEVICE and _is_recording(given, site_dir)
+    ):
         source = site_dir / Path(given).expanduser()
         section[key] = copy = f"{FILES}/{owner.name}.{key}{source.suffix}"
         if source.is_dir():

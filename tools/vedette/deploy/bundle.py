@@ -30,7 +30,7 @@ def make(
     active = [node for node in site.nodes if not node.retired]
     keys = {node.id: _keys(site, node.id, site_dir) for node in active}
     settings = yaml.safe_load(dump_site(site))
-    gathered = list(belongings.gather(settings, site_dir))
+    gathered = list(belongings.gather(site, settings, site_dir))
     site_file, slots = to_yaml(settings).encode(), _slots(site)
     files = {".gitignore": b"*\n"}
     for node in active:

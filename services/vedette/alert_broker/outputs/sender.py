@@ -11,7 +11,8 @@ from vedette.messages.alerts import AlertView, Notice
 from vedette.messages.base import Message
 from vedette.runtime.edge import Place
 from vedette.runtime.secrets import client_tls, reveal
-from vedette.site.alerts import Output, Secret
+from vedette.site.alerts import Output
+from vedette.site.paths import Secret
 
 TIMEOUT_S = 10.0
 

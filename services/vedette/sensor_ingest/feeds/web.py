@@ -9,7 +9,7 @@ from vedette.sensor_ingest.feeds.link import CONNECT_S
 from vedette.sensor_ingest.feeds.polling import MAX_PAGE_BYTES, Polling
 from vedette.sensor_ingest.feeds.reader import Reader
 from vedette.sensor_ingest.source import SourceError
-from vedette.site.alerts import Secret
+from vedette.site.paths import Secret
 
 
 class Url(Polling):
