@@ -5,9 +5,10 @@ from functools import cache
 
 import numpy as np
 import yaml
+from scipy.signal import butter, lfilter
 
-from vedette.sim.array_sound import from_afar, ring, towards, with_hiss
-from vedette.training.sound.waves import RATE_HZ, Waves, unit
+from vedette.sim.array_sound import from_afar, quadcopter, ring, towards, with_hiss
+from vedette.training.sound.labelled import RATE_HZ
 
 RING = ring(6, 0.1)
 SOLID = 0.1 * np.vstack([np.eye(3), -np.eye(3)])
@@ -15,20 +16,20 @@ SOLID = 0.1 * np.vstack([np.eye(3), -np.eye(3)])
 
 @cache
 def drone(seconds=2, blade_hz=200, seed=0):
-    """A plain quadcopter, made apart from the synthesiser that trained the model."""
-    w = Waves(np.random.default_rng(seed), int(seconds * RATE_HZ))
-    rotors = [
-        w.tone(blade_hz * trim * (1 + 0.012 * w.wander(1)), w.harmonics_db(40, 5, 2))
-        for trim in (0.96, 0.985, 1.01, 1.04)
-    ]
-    return 0.05 * unit(np.sum(rotors, axis=0) + 0.4 * w.white())
+    return 0.05 * quadcopter(np.random.default_rng(seed), seconds, RATE_HZ, blade_hz)
 
 
 def engine(seconds=2):
-    w = Waves(np.random.default_rng(1), int(seconds * RATE_HZ))
-    firing_hz = np.full_like(w.time_s, 47)
-    knock = w.noise(w.shape_db(2, 0)) * w.pulses(firing_hz, 1)
-    return 0.05 * unit(w.tone(firing_hz, w.harmonics_db(100, 4, 3)) + knock)
+    rng, turns = np.random.default_rng(1), np.arange(seconds * RATE_HZ) * 2 * np.pi * 47 / RATE_HZ
+    tone = sum(np.sin(k * turns + 7 * rng.random()) / k**0.67 for k in range(1, 100))
+    sound = tone + rng.standard_normal(len(turns)) * np.exp(np.sin(turns))
+    return (0.05 * sound / sound.std()).astype(np.float32)
+
+
+def rumble(seed, seconds=2):
+    white = np.random.default_rng(seed).standard_normal(seconds * RATE_HZ)
+    sound = lfilter(*butter(2, 70, fs=RATE_HZ), white)
+    return (sound / sound.std()).astype(np.float32)
 
 
 def heard(array_m, *sources, snr_db=20, seed=0):

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 from scipy.signal import resample_poly
 
-from tests.sounds import RING, SOLID, drone, engine, heard
+from tests.sounds import RING, SOLID, drone, engine, heard, rumble
 from vedette.sensor_ingest.sound.channels import wind_mps
 from vedette.sensor_ingest.sound.classifier import Classifier
 from vedette.sensor_ingest.sound.ears import COPIES, DEAF, TOO_FEW, Ears
 from vedette.sensor_ingest.sound.recorded import scans
 from vedette.sim.array_sound import in_flight, ring, towards, with_hiss
 from vedette.site.sensor import Sensor
-from vedette.training.sound.confusers import rumble
-from vedette.training.sound.waves import Waves
 
 CLASSIFIER = Classifier()
 LINE = np.array([[x, 0, 0] for x in (-0.1, -0.03, 0.04, 0.1)])
@@ -70,7 +68,7 @@ def test_a_second_drone_is_found_at_one_scan_a_second():
 
 def test_an_engine_beside_a_drone_is_not_called_one():
     samples = heard(RING, (drone(), 40, 35), (engine(), 200, 20))
-    found = everything(listen(RING, samples)[1])
+    found = everything(listen(RING, samples)[1])[1:]  # a lesser source takes two scans to place
     assert len(found) >= 18 and all(error_deg(seen, 40, 35) < 4 for seen in found)
     any_sound = everything(listen(RING, samples, threshold=0)[1])
     assert sum(abs(seen.azimuth_deg - 200) < 4 for seen in any_sound) >= 15
@@ -216,9 +214,8 @@ def test_a_blind_array_says_so_and_then_recovers(spoil, problem):
 
 
 def test_gusts_read_as_wind_and_a_loud_low_sound_does_not():
-    w = Waves(np.random.default_rng(0), 32_000)
-    gusts = np.stack([rumble(w) for _ in RING], axis=1) / 100
-    calm = heard(RING, (10 * rumble(w) / 100, 10, 10), snr_db=40)
+    gusts = np.stack([rumble(seed) for seed in range(6)], axis=1) / 100
+    calm = heard(RING, (10 * rumble(6) / 100, 10, 10), snr_db=40)
     speeds = [
         wind_mps(listen(RING, x)[0].rumble, -40) for x in (calm, calm + gusts, calm + 4 * gusts)
     ]

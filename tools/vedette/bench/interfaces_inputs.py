@@ -10,9 +10,8 @@ import yaml
 
 from vedette.bench.harness import Options
 from vedette.bench.mesh_rig import PORT
-from vedette.sim.array_sound import from_afar, ring, towards, with_hiss
-from vedette.training.sound.multirotor import multirotor
-from vedette.training.sound.waves import RATE_HZ, Waves
+from vedette.sim.array_sound import from_afar, quadcopter, ring, towards, with_hiss
+from vedette.training.sound.labelled import RATE_HZ
 
 SEED = 20_270
 _ORIGIN = {"lat_deg": -33.9, "lon_deg": 151.2, "height_m": 30}
@@ -83,7 +82,7 @@ def _sightings(path: Path, times: int) -> None:
 
 def _sound(path: Path, times: int) -> None:
     random = np.random.default_rng(SEED)
-    drone = multirotor(Waves(random, 10 * RATE_HZ))
+    drone = quadcopter(random, 10, RATE_HZ)
     heard = with_hiss(from_afar(drone, RATE_HZ, _ARRAY_M, towards(70, 25)), 15, random)
     with wave.open(str(path), "wb") as file:
         file.setparams((len(_ARRAY_M), 2, RATE_HZ, 0, "NONE", ""))

@@ -18,7 +18,7 @@ from vedette.sensor_ingest.sound.spectra import BINS, Samples, Spectra, hop, spe
 from vedette.sim.array_sound import SPEED_MPS, from_afar, ring, towards, with_hiss
 from vedette.site.hearing import Hearing
 from vedette.site.sensor import Sensor
-from vedette.training.sound.waves import RATE_HZ
+from vedette.training.sound.labelled import RATE_HZ
 
 RING_M = ring(6, 0.1)
 CUBE_M = 0.06 * np.array(list(product((-1.0, 1.0), repeat=3)))

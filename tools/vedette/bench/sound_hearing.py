@@ -16,9 +16,8 @@ from vedette.sensor_ingest.sound.recorded import scans
 from vedette.sensor_ingest.sound.spectra import Samples
 from vedette.sim.array_sound import from_afar, ring, towards, with_hiss
 from vedette.site.sensor import Sensor
-from vedette.training.sound.labelled import Clip
+from vedette.training.sound.labelled import RATE_HZ, Clip
 from vedette.training.sound.scoring import called_drone
-from vedette.training.sound.waves import RATE_HZ
 
 TAUGHT = "halmstad"  # the source that trained the shipped model
 TALKER_DEG = 15.0

@@ -22,6 +22,22 @@ def ring(count: int, radius_m: float) -> Array:
     return radius_m * np.array([towards(360 * index / count, 0) for index in range(count)])
 
 
+def quadcopter(
+    rng: np.random.Generator, seconds: float, rate_hz: int, blade_hz: float = 200
+) -> Samples:
+    """A plain one of unit power, made apart from the synthesiser that trains the classifier."""
+    time_s = np.arange(round(seconds * rate_hz)) / rate_hz
+    knots_s, turn = np.arange(0, seconds + 0.2, 0.2), np.linspace(0, 1, 4096)
+    order = np.arange(1, min(7500 // blade_hz, 40))[:, None]
+    sound = 0.4 * rng.standard_normal(len(time_s))
+    for trim in (0.96, 0.985, 1.01, 1.04):
+        speed = np.interp(time_s, knots_s, rng.normal(trim, 0.012, len(knots_s)))
+        harmonics = np.sin(2 * np.pi * (order * turn + rng.random(order.shape)))
+        wave = (harmonics * rng.lognormal(0, 0.25, order.shape) / order**0.83).sum(axis=0)
+        sound += np.interp(np.cumsum(blade_hz * speed / rate_hz) % 1, turn, wave / wave.std())
+    return np.asarray(sound / sound.std(), np.float32)
+
+
 def from_afar(sound: Samples, rate_hz: int, microphones_m: Array, direction: Array) -> Samples:
     size = next_fast_len(len(sound) + rate_hz // 50, real=True)
     turns = np.outer(np.fft.rfftfreq(size, 1 / rate_hz), microphones_m @ direction / SPEED_MPS)

@@ -19,6 +19,8 @@ FRAME_S = 0.064
 BINS = 480  # up to 7.5 kHz
 BIN_HZ = 1 / FRAME_S
 HEARD_FRAMES = 30  # what the classifier takes: a second
+RUMBLE_BINS = 8  # these set no level
+FLOOR = 1e-5
 
 
 def hop(rate_hz: int) -> int:
@@ -27,7 +29,7 @@ def hop(rate_hz: int) -> int:
 
 
 @cache
-def _window(size: int) -> Samples:
+def window(size: int) -> Samples:
     hann = np.hanning(size + 1)[:-1]
     return np.asarray(hann * np.sqrt(2 / size / np.sum(hann**2)), np.float32)
 
@@ -36,7 +38,7 @@ def spectra(samples: Samples, rate_hz: int) -> Spectra:
     """Frame, the other axes of `samples`, then bin. A frame's powers add up to its mean square."""
     step = hop(rate_hz)
     frames = sliding_window_view(samples, 2 * step, axis=0)[::step]
-    return np.asarray(rfft(frames * _window(2 * step))[..., :BINS])
+    return np.asarray(rfft(frames * window(2 * step))[..., :BINS])
 
 
 def power(values: Spectra) -> Samples:
@@ -45,5 +47,5 @@ def power(values: Spectra) -> Samples:
 
 def levels(powers: Samples) -> Samples:
     """The classifier's input: the log of each power over their mean, so gain does not count."""
-    mean = powers[..., 8:].mean(axis=(-2, -1), keepdims=True)  # rumble sets no level
-    return np.asarray(np.log(powers / (mean + np.float32(1e-30)) + np.float32(1e-5)))
+    mean = powers[..., RUMBLE_BINS:].mean(axis=(-2, -1), keepdims=True)
+    return np.asarray(np.log(powers / (mean + np.float32(1e-30)) + np.float32(FLOOR)))

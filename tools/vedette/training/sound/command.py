@@ -33,7 +33,7 @@ LIMITS = (
 @click.argument(
     "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
-@training_options(steps=8000)
+@training_options(steps=11_000)
 @click.option(
     "--only",
     metavar="PATTERN",
@@ -46,6 +46,20 @@ LIMITS = (
     default=30_000,
     show_default=True,
     help="The stock from which examples are mixed; 1,000 take 41 MB.",
+)
+@click.option(
+    "--batch",
+    type=click.IntRange(2, 8192),
+    default=48,
+    show_default=True,
+    help="Examples in an update. A GPU does well with 512.",
+)
+@click.option(
+    "--width",
+    type=click.IntRange(1, 4),
+    default=1,
+    show_default=True,
+    help="The network's size. 2 hears more if trained for long, at six times the work.",
 )
 @click.option(
     "--teacher-steps",
@@ -62,14 +76,15 @@ def command(
     device: str,
     only: str,
     sounds: int,
+    batch: int,
+    width: int,
     teacher_steps: int,
     credit: str,
 ) -> None:
     """Train the classifier that tells a drone by its sound, and write sound.onnx and its card.
 
     It learns from synthesised sound, and from FOLDER: recordings in `drone` and `other`, or listed
-    in labels.csv. One recording in six is kept back to score it. After --steps come three
-    eighths as many again, on harder examples.
+    in labels.csv. One recording in six is kept back to score it.
     """
     require("torch", "onnx")
     import numpy as np
@@ -95,23 +110,26 @@ def command(
     digest = zlib.crc32(
         repr([[zlib.crc32(c.data) for c in side] for side in (drones, others)]).encode()
     )
-    settings = {"sounds": sounds, "teacher-steps": teacher_steps, "recordings": f"{digest:08x}"}
+    settings = {"sounds": sounds, "batch": batch, "width": width, "teacher-steps": teacher_steps}
 
-    with Run(out_dir, seed, device, settings) as run:
+    with Run(out_dir, seed, device, settings | {"recordings": f"{digest:08x}"}) as run:
         run.say(f"{len(drones)} drone clips and {len(others)} others; making {sounds:,} sounds")
-        examples = Examples(np.random.default_rng([seed, run.rank]), drones, others, sounds)
-        teacher = fit(run, examples, "teacher", teacher_steps, 2) if teacher_steps else None
-        network = fit(run, examples, "student", steps, 1, teacher)
+        examples = Examples([seed, run.rank], drones, others, sounds, run.device)
+        teacher = None
+        if teacher_steps:
+            teacher = fit(run, examples, "teacher", teacher_steps, batch, 2 * width)
+        network = fit(run, examples, "student", steps, batch, width, teacher)
     if not run.leads:
         return
-    export(network, examples, path := out_dir / "sound.onnx")
+    typical, _ = examples.batch(np.random.default_rng(seed), 256, (steps - 1) * batch)
+    export(network, typical, path := out_dir / "sound.onnx")
     scores = {}
     for (label, source), called in score(Classifier(path), held, lambda c: c.source).items():
         what = "drone seconds heard" if label == "drone" else "other seconds called a drone"
         scores[f"{what}, {source or 'kept back'}"] = f"{called.mean():.1%} of {len(called):,}"
     words = ["vedette", "train", "sound", *["FOLDER"] * bool(folder), "--out", "DIR"]
-    given = {"only": only, "steps": steps, "sounds": sounds, "teacher-steps": teacher_steps}
-    words += [f"--{name}={value}" for name, value in (given | {"seed": seed}).items()]
+    given = {"only": only, "steps": steps, **settings, "seed": seed}
+    words += [f"--{name}={value}" for name, value in given.items()]
     recorded = f"{len(drones)} recorded clips of drones and {len(others)} of other sounds. {credit}"
     card = write_card(
         path,

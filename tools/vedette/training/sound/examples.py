@@ -1,85 +1,35 @@
-"""Training examples: a sound, its way to the microphone, a background, and the microphone.
+"""Training examples: a sound, what else is heard, and the microphone and recorder.
 
 All but the first are drawn alike for drones and for other sounds, so none gives the class away.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.fft import irfft, rfft
-from scipy.ndimage import uniform_filter1d
-from scipy.signal import resample
+import torch
+from torch.nn.functional import avg_pool1d, avg_pool2d, interpolate
 
 from vedette.sensor_ingest.sound.spectra import (
-    BIN_HZ,
     BINS,
+    FLOOR,
     HEARD_FRAMES,
+    RUMBLE_BINS,
     Samples,
     hop,
-    levels,
-    power,
-    spectra,
+    window,
 )
-from vedette.training.sound import confusers
-from vedette.training.sound.multirotor import multirotor
-from vedette.training.sound.waves import OCTAVES, RATE_HZ, Waves, low_pass_db, unit
+from vedette.training.sound.labelled import RATE_HZ
+from vedette.training.sound.stock import KEPT, Stock, make_stock
+from vedette.training.sound.waves import Rows, Waves, stretched
 
-HEARD = (HEARD_FRAMES + 1) * hop(RATE_HZ)
-MADE, KEPT = 24_576, 20_480  # the start is cut off, since filters wrap around
-AUDIBLE, AUDIBLE_BINS = slice(10, 400), 40
-_BIN_OCTAVES = np.log2(np.maximum(np.arange(BINS), 1) * BIN_HZ)
-
-Maker = Callable[[Waves], Samples]
-
-
-def carried(w: Waves, sound: Samples) -> Samples:
-    """Over the ground, through the air, and perhaps between walls. Its rumble sets no level."""
-    if w.chance(0.4):
-        lag = (
-            w.about(0.3e-3, 12e-3) * RATE_HZ * (1 + w.about(0.01, 0.4) * w.within(-1, 1) * w.time_s)
-        )
-        index = np.arange(w.samples, dtype=np.float32)
-        echo = np.interp(index - w.smooth(lag), index, sound).astype(np.float32)
-        sound = sound + echo * w.level(-9, -1)
-    shape_db = w.shape_db(w.within(-2, 2), 3)
-    if w.chance(0.35):
-        shape_db -= w.about(0.5, 25) * (2**OCTAVES / 6000) ** 1.5
-    spectrum = rfft(sound) * np.interp(w.bin_octaves, OCTAVES, 10 ** (shape_db / 20)).astype("f")
-    if w.chance(0.45):
-        age_s = np.arange(w.samples, dtype=np.float32) / RATE_HZ
-        tail = w.white() * np.exp(np.maximum(age_s * (-6.9 / w.about(0.12, 1.2)), -20))
-        spectrum *= 1 + rfft(unit(tail)) * (w.level(-12, 6) / w.samples**0.5)
-    useful = power(spectrum[w.samples * 150 // RATE_HZ :]).sum() + 1e-4 * power(spectrum).sum()
-    return np.asarray(irfft(spectrum) * np.float32(w.samples / np.sqrt(2 * useful + 1e-20)))
-
-
-def replayed(clips: Sequence[Samples], slowest: float, fastest: float) -> Maker:
-    """A piece of a recording at another speed, as of a larger or smaller machine."""
-
-    def make(w: Waves) -> Samples:
-        clip = clips[int(w.rng.integers(len(clips)))]
-        speed = w.about(slowest, fastest) if w.chance(0.6) else w.about(0.9, 1.1)
-        size = round(w.samples * speed / 512) * 512
-        clip = np.pad(clip, (0, max(size - len(clip), 0)), "symmetric")
-        start = w.rng.integers(len(clip) - size + 1)
-        return unit(resample(clip[start : start + size], w.samples))
-
-    return make
-
-
-def smeared(recorded: Maker) -> Maker:
-    """Noise with a recording's broad spectrum, which teaches that this alone makes no drone."""
-
-    def make(w: Waves) -> Samples:
-        powers = power(rfft(recorded(w)))
-        broad = uniform_filter1d(
-            np.log(powers + 1e-9), round(w.about(400, 900) * w.samples / RATE_HZ)
-        )
-        return unit(irfft(rfft(w.white()) * np.exp(broad / 2)) * w.swell(w.within(0, 4), 2))
-
-    return make
+HOP = hop(RATE_HZ)
+HEARD = (HEARD_FRAMES + 1) * HOP
+USES = 12  # examples for each sound of a stock, before it is made anew
+# A drone that nobody could hear would teach that any noise may be one. So in at least this many
+# bins, its power is at least this share of the rest's.
+AUDIBLE_BINS, AUDIBLE_RATIO = 30, 1.0
 
 
 class Examples:
@@ -87,96 +37,100 @@ class Examples:
 
     def __init__(
         self,
-        rng: np.random.Generator,
+        seeds: Sequence[int],
         drones: Sequence[Samples],
         others: Sequence[Samples],
         sounds: int,
+        device: Any,
     ) -> None:
-        w = Waves(rng, MADE)
+        self._seeds, self._recorded = seeds, (drones, others)
+        self._sounds, self._device = sounds, device
+        self._stocks: dict[int, Stock] = {}
 
-        def stock(count: int, makers: dict[Maker, float]) -> NDArray[np.float16]:
-            listed, shares = list(makers), np.array(list(makers.values()))
-            made = np.empty((max(count, 4), KEPT), np.float16)
-            for row, which in enumerate(
-                rng.choice(len(listed), len(made), p=shares / shares.sum())
-            ):
-                made[row] = carried(w, listed[which](w))[-KEPT:]
-            return made
-
-        def with_recorded(
-            makers: dict[Maker, float], clips: Sequence[Samples], share: float, fastest: float
-        ) -> dict[Maker, float]:
-            weight = sum(makers.values()) * share / (1 - share)
-            return makers | ({replayed(clips, 0.75, fastest): weight} if clips else {})
-
-        beds: dict[Maker, float] = {confusers.ambience: 3, confusers.wind: 1, confusers.clatter: 1}
-        self._drones = stock(sounds * 2 // 5, with_recorded({multirotor: 1}, drones, 0.22, 1.45))
-        alike = confusers.CONFUSERS | ({smeared(replayed(drones, 0.75, 1.45)): 8} if drones else {})
-        self._others = stock(sounds // 2, with_recorded(alike, others, 0.15, 1.6))
-        self._beds = stock(sounds // 12, with_recorded(beds, others, 0.4, 1.3))
-        self._rumbles = np.array([confusers.rumble(w)[-KEPT:] for _ in range(sounds // 60 + 1)])
-        self._hiss = rng.standard_normal((1, 64 * KEPT), np.float32)
-        self._agile = stock(sounds // 12, {partial(multirotor, agile=True): 1})
-        self._talk = stock(sounds // 20, {confusers.talk: 1})
-        self._knocks = stock(sounds // 50, {confusers.knocks: 1})
-
-    def batch(
-        self, rng: np.random.Generator, size: int, hard: bool = True
-    ) -> tuple[Samples, NDArray[np.int64]]:
+    def batch(self, rng: np.random.Generator, size: int, done: int) -> tuple[Rows, Any]:
         """Levels, as the classifier takes them, and 1 for each that holds a drone.
 
-        Hard ones also have drones that manoeuvre, and far louder sounds in front.
+        `done` is how many examples came before, which decides the stock.
         """
-        w, labels = Waves(rng, 0), np.arange(size) % 2
-        return np.stack([self._example(w, bool(label), hard) for label in labels]), labels
-
-    def _example(self, w: Waves, drone: bool, hard: bool) -> Samples:
-        def piece(stock: NDArray[np.float16] | Samples) -> Samples:
-            start = w.rng.integers(stock.shape[1] - HEARD)
-            return stock[w.rng.integers(len(stock)), start : start + HEARD].astype(np.float32)
-
-        drones = self._agile if hard and w.chance(0.2) else self._drones
-        sound = piece(drones if drone else self._others)
-        if drone and w.chance(0.05):
-            sound += piece(self._drones) * w.level(-10, 0)
-        rest = piece(self._hiss) * (w.level(-40, 0) if w.chance(0.5) else w.level(-70, -40))
-        if w.chance(0.3):
-            rest += piece(self._others) * w.level(-20, 5)
-        if w.chance(0.75):
-            rest += piece(self._beds) * w.level(-25, 6)
-        if w.chance(0.3):
-            rest += piece(self._rumbles) * w.level(-10, 20)
-        if hard and w.chance(0.3):
-            rest += piece(self._talk) * w.level(3, 22)
-        if hard and w.chance(0.08):
-            rest += piece(self._others) * w.level(3, 15)
-        # A drone that nobody could hear would teach that any noise may be one.
-        sound += rest * min(np.float32(1), _headroom(sound, rest))
-        if hard and w.chance(0.18):
-            sound += piece(self._knocks) * w.level(0, 22)
-        if w.chance(0.06):
-            limit = np.abs(sound).max() * w.level(-12, -3)
-            sound = sound.clip(-limit, limit)
-        if w.chance(0.05):  # it starts or stops
-            cut = w.rng.integers(HEARD // 2 if drone else HEARD)
-            sound[:: w.rng.choice([-1, 1])][:cut] *= w.level(-80, -15)
-        shape_db = w.shape_db(w.within(-1.5, 1.5), 2.5)
-        shape_db -= w.within(0, 15) * np.maximum(np.log2(w.about(40, 400)) - OCTAVES, 0)
-        if w.chance(0.15):
-            shape_db += low_pass_db(w.within(3000, 7000), w.about(10, 100))
-        response = np.interp(_BIN_OCTAVES, OCTAVES, 10 ** (shape_db / 10)).astype(np.float32)
-        heard = spectra(sound, RATE_HZ)
-        if w.chance(0.12):  # a lossy codec drops what is faint
-            patches = w.rng.random((HEARD_FRAMES // 2, BINS // 4)) < w.about(0.01, 0.2)
-            holes = patches.repeat(2, axis=0).repeat(4, axis=1)
-            heard[holes & (np.arange(BINS) > w.within(50, 400))] *= 0.1
-        return levels(power(heard) * response)
+        if (turn := done // (USES * self._sounds)) not in self._stocks:
+            self._stocks.clear()
+            own = np.random.default_rng([*self._seeds, turn])
+            self._stocks[turn] = make_stock(own, *self._recorded, self._sounds, self._device)
+        w = Waves(rng, size, HEARD, self._device)
+        drone = w.count(size) < size // 2
+        return levels(_recorded(w, _mixed(w, self._stocks[turn], drone))), drone.long()
 
 
-def _headroom(sound: Samples, rest: Samples) -> np.float32:
-    """The gain of `rest` at which `sound` is still the louder in a part of the band."""
-    own, other = (
-        power(spectra(each[HEARD // 4 : -HEARD // 4], RATE_HZ))[:, AUDIBLE].mean(axis=0)
-        for each in (sound, rest)
-    )
-    return np.float32(np.sqrt(np.sort(own / (other + 1e-20))[-AUDIBLE_BINS] / 2))
+@cache
+def _window(device: Any) -> Any:
+    return torch.tensor(window(2 * HOP), device=device)
+
+
+def powers(sound: Rows, step: int = HOP) -> Rows:
+    """As a node works them out: sound, frame, bin."""
+    spectra = torch.fft.rfft(sound.unfold(1, 2 * HOP, step) * _window(sound.device))[..., :BINS]
+    return spectra.real.square() + spectra.imag.square()
+
+
+def levels(heard: Rows) -> Rows:
+    return torch.log(heard / (heard[..., RUMBLE_BINS:].mean((1, 2), keepdim=True) + 1e-30) + FLOOR)
+
+
+def _mixed(w: Waves, stock: Stock, drone: Any) -> Rows:
+    def pieces(sounds: Rows, count: int) -> Rows:
+        starts = w.below(len(sounds)) * KEPT + w.below(KEPT - HEARD)
+        return sounds.view(-1).unfold(0, HEARD, 1)[starts[:count]].float()
+
+    def add(into: Rows, sounds: Rows, share: float, low_db: float, high_db: float) -> None:
+        rows = w.within(0, 1)[:, 0].argsort()[: w.rng.binomial(w.rows, share)]
+        into.index_add_(0, rows, pieces(sounds, len(rows)) * w.level(low_db, high_db)[rows])
+
+    half = w.rows // 2
+    sound = torch.cat([pieces(stock.drones, half), pieces(stock.others, w.rows - half)])
+    sound[: half // 20] += pieces(stock.drones, half // 20) * w.level(-10, 0)[: half // 20]
+    rest = w.white() * torch.where(w.some(0.5), w.level(-40, 0), w.level(-70, -40))
+    add(rest, stock.others, 0.3, -20, 5)
+    add(rest, stock.others, 0.1, 3, 15)
+    add(rest, stock.beds, 0.65, -25, 6)
+    add(rest, stock.beds, 0.15, 3, 18)
+    add(rest, stock.rumbles, 0.3, -10, 25)
+    add(rest, stock.talk, 0.25, 0, 22)
+    own, other = (powers(each, 2 * HOP)[..., 10:400].mean(1) for each in (sound, rest))
+    ratio = (own / (other + 1e-20)).topk(AUDIBLE_BINS).values[:, -1:]
+    sound.addcmul_(rest, (ratio / AUDIBLE_RATIO).sqrt().clamp(max=1))
+    add(sound, stock.knocks, 0.18, 0, 22)
+
+    # It starts or stops. A drone is there for at least half the time.
+    place = (w.count(HEARD) / HEARD - w.some(0.5).float()).abs()
+    cut = w.some(0.06) * w.within(0, 1) * torch.where(drone, 0.5, 1.1)[:, None]
+    return torch.where(place < cut, sound * w.level(-120, -15), sound)
+
+
+def _recorded(w: Waves, sound: Rows) -> Rows:
+    """The powers that a cheap microphone, and the programs behind it, make of a sound."""
+    limit = sound.abs().amax(1, keepdim=True) * torch.where(w.some(0.08), w.level(-14, -3), 1)
+    heard = powers(sound.clamp(-limit, limit))
+
+    shape_db = w.shape_db(w.within(-1.5, 1.5), w.within(1, 4))
+    shape_db += w.shape_db(0, w.some(0.3) * w.within(0, 4), 50)  # its housing rings
+    shape_db -= w.within(0, 15) * (w.about(40, 400).log2() - w.octaves).relu()
+    shape_db += w.low_pass_db(w.within(3000, 7000), w.some(0.15) * w.about(10, 200))
+    heard *= w.gains(shape_db, 2 * HOP)[:, None, :BINS].square()
+
+    # A noise suppressor turns down what is no louder than its neighbours usually are.
+    usual = avg_pool1d(heard.mean(1), 31, 1, 15, count_include_pad=False)[:, None] + 1e-30
+    least = torch.where(w.some(0.06), w.level(-20, -4), 1)[..., None]
+    heard *= torch.maximum(heard / (heard + usual), least).square()
+
+    # A lossy codec drops patches that are faint, above some frequency.
+    patches = avg_pool2d((heard / usual)[:, None], (2, 4))
+    drawn = w.within(0, 1, patches[0].numel()).view_as(patches)
+    holes = drawn * patches < (w.some(0.15) * w.about(0.005, 0.2))[..., None, None]
+    holes = interpolate(holes.float(), scale_factor=(2, 4))[:, 0]
+    heard *= 1 - holes * ((w.count(BINS) > w.within(50, 400)) * (1 - w.level(-60, -16)))[:, None]
+
+    # Gain control follows the loudness, and a hand on the microphone does as it likes.
+    loudness = avg_pool1d(heard.mean(2), 5, 1, 2, count_include_pad=False)
+    loudness = loudness / (loudness.mean(1, keepdim=True) + 1e-30) + 1e-3
+    handled = stretched(w.normal(8), HEARD_FRAMES) * w.some(0.15) * w.within(0, 1.2)
+    return heard * (loudness ** (w.some(0.15) * w.within(-1, 0)) * handled.exp())[..., None]

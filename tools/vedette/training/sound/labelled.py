@@ -11,8 +11,8 @@ from vedette.sensor_ingest.sound.files import SoundFile
 from vedette.sensor_ingest.sound.spectra import Samples
 from vedette.tables.cells import Words
 from vedette.tables.reader import read_table
-from vedette.training.sound.waves import RATE_HZ
 
+RATE_HZ = 16_000  # all training and scoring is at this rate
 LABELS = ("other", "drone")
 SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".aif", ".aiff")
 COLUMNS = ("file", "label", "recording", "source")

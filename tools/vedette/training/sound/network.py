@@ -23,9 +23,12 @@ def _stage(inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-def _tower(widths: list[int]) -> Any:
+def _tower(widths: list[int], deep: bool) -> Any:
     kernels, strides = [(4, 6), (3, 3), (3, 3), (3, 5)], [(2, 2), (2, 2), (2, 2), (1, 2)]
-    return nn.ModuleList(map(_stage, [2, *widths], widths, kernels, strides))
+    stages = nn.ModuleList(map(_stage, [2, *widths], widths, kernels, strides))
+    for stage, width in zip(stages[1:], widths[1:], strict=True):
+        stage.extend(_stage(width, width, (3, 3), (1, 1)) if deep else nn.Sequential())
+    return stages
 
 
 class Network(nn.Module):
@@ -44,7 +47,8 @@ class Network(nn.Module):
         for name, values in fixed.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         self.widths = [width * each for each in (16, 32, 48, 64)]
-        self.lines, self.ridges = _tower(self.widths), _tower([width * n for n in (16, 16, 32, 32)])
+        self.lines = _tower(self.widths, width > 1)
+        self.ridges = _tower([width * each for each in (16, 16, 32, 32)], width > 1)
         self.squeeze_lines = _stage(128 * width, 32 * width, (1, 3), (1, 2))
         self.squeeze_ridges = _stage(64 * width, 32 * width, (1, 3), (1, 2))
         self.head = nn.Sequential(

@@ -11,8 +11,7 @@ from vedette.sensor_ingest.sound.ears import Ears
 from vedette.sensor_ingest.sound.recorded import scans
 from vedette.sensor_ingest.sound.spectra import Samples
 from vedette.site.sensor import Sensor
-from vedette.training.sound.labelled import Clip
-from vedette.training.sound.waves import RATE_HZ
+from vedette.training.sound.labelled import RATE_HZ, Clip
 
 ONE_MICROPHONE = Sensor(id="microphone", kind="acoustic")
 
