@@ -10,6 +10,13 @@ def test_secrets_are_private_and_match_their_public_keys(tmp_path):
     assert read_public(tmp_path, "a") != read_public(tmp_path, "b")
 
 
+def test_a_key_that_notepad_has_saved_is_the_same_key(tmp_path):
+    write_keys(tmp_path, ["a"])
+    key, path = read_public(tmp_path, "a"), tmp_path / "keys/a.public"
+    path.write_text(path.read_text(), "utf-8-sig", newline="\r\n")
+    assert read_public(tmp_path, "a") == key
+
+
 def test_no_key_is_replaced_even_when_its_other_half_has_gone(tmp_path):
     write_keys(tmp_path, ["a", "b"])
     before = [read_public(tmp_path, node) for node in "ab"]

@@ -8,6 +8,7 @@ that is no longer the node's, so that copying an old file back cannot let one in
 import os
 import re
 import struct
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
@@ -16,6 +17,7 @@ import zmq
 from zmq.utils import z85
 
 from vedette.errors import InputError
+from vedette.files import read_whole
 
 _FORMAT = "vedette-key-1"
 _LINE = re.compile(
@@ -60,7 +62,7 @@ def revoke_key(site_dir: Path, node_id: str) -> None:
 
 def is_revoked(site_dir: Path, node_id: str) -> bool:
     listed = read_public(site_dir, node_id) in _revoked(site_dir, node_id)
-    return listed or key_path(site_dir, node_id, "public").read_bytes().split()[2:] == [b"revoked"]
+    return listed or _content(key_path(site_dir, node_id, "public")).split()[2:] == [b"revoked"]
 
 
 def read_public(site_dir: Path, node_id: str) -> bytes:
@@ -91,21 +93,25 @@ def _revoked(site_dir: Path, node_id: str) -> set[bytes]:
     if not path.exists():
         return set()
     # A list that is being copied is empty for a moment, and that must not let a key in.
-    lines = [line for line in path.read_bytes().splitlines() if line.strip()]
+    lines = [line for line in _content(path).splitlines() if line.strip()]
     return {_parse(path, line) for line in lines or [b""]}
 
 
 def _read(path: Path) -> bytes:
     if not path.exists():
         raise InputError(f"{path}: this key is missing; `vedette init` makes a site's keys")
-    return _parse(path, path.read_bytes())
+    return _parse(path, _content(path))
+
+
+def _content(path: Path) -> bytes:
+    return read_whole(path).removeprefix(BOM_UTF8)
 
 
 def _parse(path: Path, text: bytes) -> bytes:
     line = _LINE.fullmatch(text)
     # Five characters stand for four bytes, and some stand for more than fit.
     if line is None or not _is_z85(line[1]):
-        raise InputError(f"{path}: not a key; expected `{_FORMAT}` and 40 characters")
+        raise InputError(f"{path}: not a key; expected `{_FORMAT}` and 40 characters, as UTF-8")
     return line[1]
 
 

@@ -8,6 +8,7 @@ the type that it declares.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -16,11 +17,13 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from vedette.errors import InputError, suggestion
+from vedette.files import read_whole
 from vedette.site.base import Id
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 500_000  # with aliases expanded
+VALUE_CHARACTERS = 64  # longer text counts as several, or its aliases would be a way round
 MAX_SHOWN = 200
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -34,6 +37,10 @@ PATTERNS_IN_WORDS = {
     "starting with a letter or digit"
 }
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
+_CURLY = re.compile(
+    "[\u201c\u201d\u201e\u2018\u2019]([^\u201c\u201d\u2018\u2019]*)[\u201c\u201d\u2018\u2019]"
+)
+_PLAIN_NUMBERS = "write a number as in -1234.5, with no comma, space or unit"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _SHAPES = {
     "model_type": "keys with values",
@@ -53,14 +60,17 @@ def load_model(path: Path, model: type[Model], checks: Sequence[Check] = ()) -> 
         hint = f"it needs {needed}" if needed else f"its keys are {', '.join(model.model_fields)}"
         raise InputError(f"{path}: line {root.line}: the file {found}; {hint}")
     loaded, errors = _validate(model, root.value)
-    problems = [(error["loc"], _explain(model, error)) for error in errors]
-    problems += [problem for check in checks for problem in check(root.value)]
-    found_at = reader.problems + [root.locate(*problem) for problem in problems]
+    problems = chain(
+        ((error["loc"], _explain(model, error)) for error in errors),
+        (problem for check in checks for problem in check(root.value)),
+    )
+    # A hint is slow to find, so only those that will be shown are looked for.
+    found_at = reader.problems + [root.locate(*each) for each in islice(problems, MAX_SHOWN + 1)]
     if loaded is not None and not found_at:
         return loaded
-    lines = [f"{path}: line {line}: {text}" for line, text in sorted(set(found_at))]
-    if len(lines) > MAX_SHOWN:
-        lines[MAX_SHOWN:] = [f"{path}: and {len(lines) - MAX_SHOWN} more problems"]
+    lines = [f"{path}: line {line}: {text}" for line, text in sorted(set(found_at))[:MAX_SHOWN]]
+    if len(found_at) > MAX_SHOWN:
+        lines.append(f"{path}: and more problems")
     raise InputError("\n".join(lines))
 
 
@@ -103,14 +113,11 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self.problems: list[tuple[int, str]] = []
         self._path = path
-        self._anchors: dict[str, tuple[_Node, int]] = {}
-        self._values = 0
+        self._anchors: dict[str, tuple[_Node, int, int]] = {}  # with its values and levels
+        self._values = self._deepest = 0
 
     def read(self) -> _Node:
-        with self._path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{self._path}: larger than the limit of {MAX_BYTES:,} bytes")
+        data = read_whole(self._path, MAX_BYTES)
         self._events = yaml.parse(data, yaml.CSafeLoader)
         try:
             documents = [
@@ -137,6 +144,8 @@ class _Reader:
         for near in range(max(at - 1, 0), min(at + 1, len(lines))):
             if re.search(rb"(^[ -]*|:)\xc2\xa0", lines[near]):
                 return self._refusal(near + 1, "has a no-break space; YAML needs a plain one")
+            if re.match(rb" *\xe2\x80[\x93\x94\xa2]", lines[near]):
+                return self._refusal(near + 1, "starts with a dash or a bullet; YAML needs `-`")
         text = f"not valid YAML: {error.problem}"
         if b"".join(lines[at : at + 1]).startswith(b"```"):
             text = "not valid YAML: remove the ``` lines"
@@ -145,20 +154,17 @@ class _Reader:
         return self._refusal(at + 1, text)
 
     def _node(self, event: Any, depth: int) -> _Node:
-        line, before = event.start_mark.line + 1, self._values
-        if depth > MAX_DEPTH:
-            raise self._refusal(line, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        line, before, deepest = event.start_mark.line + 1, self._values, self._deepest
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._refusal(line, f"*{event.anchor} has no finished &{event.anchor} above")
-            node, size = self._anchors[event.anchor]
-            self._count(size, line)
+            node, values, levels = self._anchors[event.anchor]
+            self._count(values, depth + levels, line)
             return _Node(node.value, line, node.children)
-        self._count(1, line)
+        self._deepest = 0
+        self._count(1 + len(getattr(event, "value", "")) // VALUE_CHARACTERS, depth, line)
         if isinstance(event, yaml.ScalarEvent):
-            node = _Node(
-                None if event.implicit[0] and event.value in _NULLS else _scalar(event.value), line
-            )
+            node = _Node(_scalar(event.value, plain=event.implicit[0]), line)
         elif isinstance(event, yaml.SequenceStartEvent):
             items = [self._node(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
             node = _Node([item.value for item in items], line, dict(enumerate(items)))
@@ -166,11 +172,14 @@ class _Reader:
             children = self._pairs(depth + 1)
             node = _Node({key: child.value for key, child in children.items()}, line, children)
         if event.anchor:
-            self._anchors[event.anchor] = node, self._values - before
+            self._anchors[event.anchor] = node, self._values - before, self._deepest - depth
+        self._deepest = max(self._deepest, deepest)
         return node
 
-    def _count(self, values: int, line: int) -> None:
-        self._values += values
+    def _count(self, values: int, depth: int, line: int) -> None:
+        self._values, self._deepest = self._values + values, max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise self._refusal(line, f"nested deeper than the limit of {MAX_DEPTH} levels")
         if self._values > MAX_VALUES:
             raise self._refusal(line, f"more than the limit of {MAX_VALUES:,} values")
 
@@ -188,7 +197,7 @@ class _Reader:
             elif (name := str(key.value)) == "<<":
                 for source in child.children.values() if isinstance(child.value, list) else [child]:
                     if isinstance(source.value, dict):
-                        merged = source.children | merged
+                        merged |= {k: v for k, v in source.children.items() if k not in merged}
                     else:
                         self.problems.append((key.line, "`<<` can only merge keys with values"))
             elif name in own:
@@ -199,7 +208,11 @@ class _Reader:
         return merged | own
 
 
-def _scalar(text: str) -> Any:
+def _scalar(text: str, plain: bool) -> Any:
+    if plain and text in _NULLS:
+        return None
+    if plain and (quoted := _CURLY.fullmatch(text)):  # a word processor's quotes are quotes
+        text = quoted[1]
     if match := _NUMBER.fullmatch(text):
         number = float(text) if match[1] else int(text)
         if str(number) == text:
@@ -252,6 +265,10 @@ def _keys_beside(model: type[BaseModel], location: Location) -> list[str]:
 def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     kind, location, given = error["type"], error["loc"], error["input"]
     if kind == "extra_forbidden":
+        if given is None and _NUMBER.fullmatch(str(location[-1])):  # in braces, 46,5 is two keys
+            return f"a comma splits a number; {_PLAIN_NUMBERS}"
+        if given is None and ":" in str(location[-1]):
+            return "needs a space after its colon"
         known = _keys_beside(model, location)
         hint = suggestion(str(location[-1]), known) or f"; the keys here are {', '.join(known)}"
         return f"unknown key{hint}"
@@ -265,4 +282,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         return f"should be {PATTERNS_IN_WORDS[error['ctx']['pattern']]}, not {str(given)[:60]!r}"
     text = f"should be {_SHAPES[kind]}" if kind in _SHAPES else error["msg"]
     text = re.sub(r"^(Input|String|Tuple|List|Value) | after validation|, unable to .*", "", text)
-    return text if isinstance(given, dict | list) else f"{text}, not {str(given)[:60]!r}"
+    if isinstance(given, dict | list):
+        return text
+    spelt = kind in ("float_parsing", "int_parsing") and re.search(r"\d", str(given))
+    return f"{text}, not {str(given)[:60]!r}" + f"; {_PLAIN_NUMBERS}" * bool(spelt)

@@ -250,6 +250,17 @@ def test_a_page_in_shared_memory_is_mounted_as_a_folder(tmp_path):
     assert "/dev/shm/readsb" in [mount["target"] for mount in ingest["volumes"]]
 
 
+def test_what_no_node_could_read_is_refused_before_it_is_sent(tmp_path, monkeypatch):
+    outputs = [{"name": "chat", "apprise": {"file": "url"}}]
+    path = with_sensor(tmp_path, {}, alerts={"outputs": outputs})
+    path.with_name("url").write_text("json://localhost", "utf-16")
+    with pytest.raises(InputError, match=r"output chat: .*not UTF-8"):
+        deploy(path)
+    monkeypatch.setattr("vedette.deploy.bundle.MAX_BYTES", 100)
+    with pytest.raises(InputError, match="no node could load it"):
+        deploy(with_sensor(tmp_path, {}))
+
+
 def test_paths_that_no_container_could_use_are_refused(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"typo\.mp4"):
         deploy(with_sensor(tmp_path, {"device": "typo.mp4"}))

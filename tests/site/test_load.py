@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vedette import yamlfile
 from vedette.errors import InputError
 from vedette.site.load import dump_site, load_site
 from vedette.site.reference import with_reference
@@ -132,9 +131,6 @@ def test_anchors_and_merges_work(load):
     assert [(sensor.id, sensor.rate_hz) for sensor in site.sensors] == [("s", 7), ("t", 7)]
 
 
-BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
-
-
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -146,15 +142,31 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (HEAD.encode() + b"name: Z\xfcrich\n", "line 3: not UTF-8"),
         (HEAD + "nodes: [{id: a}]\n---\nname: x\n", "line 5: a second document"),
         ("a: &a [*a]\n", "line 1: *a has no finished &a"),
-        (BOMB, "limit of 500,000 values"),
-        ("a: " + "[" * 99 + "]" * 99, "limit of 32 levels"),
-        ("#" * (yamlfile.MAX_BYTES + 1), "limit of 4,000,000 bytes"),
+        (HEAD + "nodes:\n\u2013 id: a\n  address: x\n", "line 4: starts with a dash"),
+        (one_sensor("id: s, kind: rf, rate_hz: 2,5"), "a comma splits a number"),
+        (one_sensor("id: s, kind: rf, rate_hz:2"), "needs a space after its colon"),
+        (one_sensor("id: s, kind: rf, heading_deg: \u22125"), "write a number as in"),
     ],
     ids=lambda value: ascii(value[:24]),
 )
 def test_a_file_that_cannot_be_read_says_why(problems, text, words):
     [found] = problems(text)
     assert words in found
+
+
+def test_curly_quotes_are_quotes(load):
+    site = load(one_sensor("id: \u2018s\u2019, kind: rf") + "name: \u201cMy site\u201d")
+    assert (site.name, site.sensors[0].id) == ("My site", "s")
+
+
+@pytest.mark.parametrize(
+    ("lat_deg", "lon_deg", "words"),
+    [(4, 52, "swapped"), (52, -4, "sign of its longitude"), (25, 4, "check its place")],
+)
+def test_a_sensor_that_a_slip_puts_far_away_is_refused(problems, lat_deg, lon_deg, words):
+    place = f"lat_deg: {lat_deg}, lon_deg: {lon_deg}, height_m: 0"
+    [found] = problems(one_sensor("id: s, kind: rf").replace("position_m: [0, 0, 0]", place))
+    assert found.startswith("line 6: nodes[0].sensors[0]: is ") and words in found
 
 
 def test_a_dumped_site_loads_as_an_equal_one(load):

@@ -337,3 +337,41 @@ def test_any_rows_are_accounted_for_or_refused(tmp_path_factory, rows, time):
     else:
         tally = recording.tally
         assert tally.read == len(recording.rows) + tally.rejected + tally.repeated
+
+
+@pytest.mark.parametrize(("delimiter", "cell"), [(";", "1.250"), ("\t", "1,250"), (",", '"1,250"')])
+def test_thousands_among_whole_numbers_are_not_taken_for_decimals(read, delimiter, cell):
+    rows = [("time_s", "sensor_id", "range_m"), ("1", "radar", cell), ("2", "radar", "900")]
+    recording = read("".join(delimiter.join(row) + "\n" for row in rows))
+    assert recording.rows["range_m"].tolist() == [900]
+    assert "use no thousands marks" in recording.tally.describe()[0]
+
+
+def test_a_swiss_thousands_mark_and_a_dash_for_a_minus(read):
+    rows = read("time_s;sensor_id;east_m;north_m\n1;radar;1\u2019250.5;\u20133\n").rows
+    assert rows[["east_m", "north_m"]].tolist() == [(1250.5, -3)]
+
+
+def test_letters_lost_to_another_encoding_are_pointed_out(read):
+    recording = read(CLEAN.replace(",A", ",Möwe").encode("cp1252"))
+    assert len(recording.rows) == 6
+    assert recording.tally.notes == (
+        "line 4: identity has lost letters; save the file as CSV UTF-8",
+    )
+
+
+@pytest.mark.parametrize(("each_second", "notes"), [(20, 1), (3, 0)])
+def test_times_that_a_spreadsheet_has_rounded_are_pointed_out(read, each_second, notes):
+    rows = (f"{1 + k // each_second},cam,{k}\n" for k in range(60))
+    recording = read("time_s,sensor_id,azimuth_deg\n" + "".join(rows))
+    assert ["rounded the times" in note for note in recording.tally.notes] == [True] * notes
+
+
+def test_a_position_s_own_error_is_in_metres_and_reads_back(read, tmp_path):
+    recording = read(
+        "time_s,sensor_id,azimuth_deg,east_m,north_m,sigma_deg,sigma_m\n"
+        "1,radar,5,,,2,30\n2,radar,,1,1,2,300\n3,radar,,1,1,2,\n"
+    )
+    np.testing.assert_equal(recording.rows["sigma_deg"], [2, 300, np.nan])
+    write_observations(tmp_path / "again.csv", SITE, recording)
+    assert content(read_observations(tmp_path / "again.csv", SITE)) == content(recording)

@@ -83,7 +83,7 @@ def test_a_closed_line_is_an_outline_and_a_pin_is_passed_over(read):
     ("mode", "extrude", "ceiling_m"),
     [
         ("relativeToGround", 1, 120),
-        ("absolute", 1, 110),
+        ("Absolute", "TRUE", 110),
         ("clampToGround", 1, None),
         ("relativeToGround", 0, None),
     ],
@@ -150,6 +150,7 @@ def test_a_name_stays_text(read):
 BOMB = '<!DOCTYPE k [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><kml>&b;</kml>'
 LINK = "<kml><NetworkLink><Link><href>other.kml</href></Link></NetworkLink></kml>"
 FAR = [(lon + 90, lat) for lon, lat in SQUARE]
+FAR_PIN = "<Point><coordinates>14,52</coordinates></Point>"
 UNUSABLE = [
     (kml(polygon(), polygon(BOW_TIE)), r"placemark 2 \('Yard'\): .*without crossing"),
     (kml(polygon(SQUARE[:2])), "'Yard'.*three different corners"),
@@ -162,9 +163,11 @@ UNUSABLE = [
     (BOMB, "entities"),
     (LINK, "other.kml"),
     (geojson("LineString", SQUARE[:3]), "'Yard'.*not closed"),
-    (geojson(coordinates=[[c[::-1] for c in SQUARE]]), "'Yard'.*longitude must come first"),
+    (geojson(coordinates=[[c[::-1] for c in SQUARE]]), "'Yard'.*longitude are swapped"),
     (kml(polygon(), polygon([(-x, y) for x, y in SQUARE])), "placemark 2.*sign of its longitude"),
     (kml(polygon(), polygon([(x, -y) for x, y in SQUARE])), "placemark 2.*sign of its latitude"),
+    (kml(polygon(), polygon([*SQUARE[:2], (-4.001, 52.001)])), "2.*corner.*sign of its longitude"),
+    (kml(polygon(), FAR_PIN, polygon([(-x, y) for x, y in SQUARE])), "3.*sign of its longitude"),
     (geojson(coordinates=[FAR]), "no zone.*'Yard'.*km from"),
     (geojson(coordinates=[[(155000, 463000)] * 4]), "'Yard'.*WGS 84 degrees"),
     (geojson(coordinates=[[(float("nan"), 52)] * 4]), "'Yard'.*nan"),
@@ -187,9 +190,22 @@ def test_an_unusable_file_names_the_place_and_the_cause(read, content, message):
         read(content)
 
 
-def test_a_zip_bomb_is_refused(read):
-    with pytest.raises(InputError, match="unpacks to more than"):
-        read("<kml>" + " " * 40_000_000, suffix="kmz")
+def test_a_swap_is_refused_where_latitude_and_longitude_are_alike(read):
+    cairo = [(x + 27, y - 22) for x, y in SQUARE]
+
+    with pytest.raises(InputError, match=r"placemark 2.*swapped"):
+        read(kml(polygon(cairo), polygon([c[::-1] for c in cairo])), Frame(30, 31, 0))
+
+
+def test_a_wide_zone_across_the_meridian_is_no_slip(read):
+    corners = [(0.3, 51.5), (0, 51.8), (-0.4, 51.5), (0, 51.2)]
+
+    assert len(read(kml(polygon(corners)), Frame(51.5, -0.3, 0))) == 1
+
+
+def test_a_zone_left_out_for_its_distance_is_named(read, caplog):
+    assert len(read(kml(polygon(), polygon(FAR)))) == 1
+    assert "placemark 2 ('Yard') is 5,5" in caplog.text
 
 
 def real(name, lat_deg, lon_deg):

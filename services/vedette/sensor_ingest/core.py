@@ -17,7 +17,7 @@ from vedette.messages.sensing import (
     SourceHealth,
 )
 from vedette.runtime.core import Core
-from vedette.sensor_ingest.mounting import Mounting
+from vedette.sensor_ingest.mounting import Mounting, turned_deg
 from vedette.sensor_ingest.unplaced import Unplaced
 from vedette.site.model import Site
 from vedette.tables.rules import clock_offsets_ns
@@ -36,7 +36,7 @@ class Ingest(Core):
         self._mountings = {
             index: Mounting(sensor)
             for index, sensor in own.items()
-            if sensor.heading_deg or sensor.pitch_deg or sensor.roll_deg
+            if turned_deg(sensor) or sensor.pitch_deg or sensor.roll_deg
         }
         self._corrected = {i for i in own if self._offsets_ns[i] or i in self._mountings}
         self._status_ns = now_ns + SECOND_NS

@@ -85,12 +85,8 @@ class Gatherer:
     def add(self, now_ns: int, lines: list[tuple[int, list[Row], bool]]) -> list[Rejection]:
         """Takes each line's number and what `parse_line` made of it."""
         sent = [row for _, rows, _ in lines for row in rows]
-        names = {"sensor_id"}.union(*sent)
-        table = Table("socket", {name: LAYOUT[name] for name in LAYOUT if name in names})
         numbers = [number for number, rows, _ in lines for _ in rows]
-        table.add({name: [row.get(name, "") for row in sent] for name in names}, numbers)
-        table.close()
-        table.reject_ambiguous_dates()
+        table = Table.of_rows(LAYOUT, sent, numbers)
         judged = self._rules.judge(table)
         sensor, time_ns = judged.rows["sensor"], judged.rows["time_ns"]
         table.reject(self._foreign[sensor], "this sensor belongs to another node", "sensor_id")

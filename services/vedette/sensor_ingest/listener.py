@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from vedette.errors import InputError
+from vedette.framing import Damage, Lines
 from vedette.messages.base import SECOND_NS, Message
 from vedette.runtime.blame import contained
 from vedette.runtime.edge import Place
@@ -82,8 +83,7 @@ class _Client(asyncio.Protocol):
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
         self._counts = listener.counts
-        self._partial = bytearray()
-        self._overlong = False
+        self._lines = Lines(MAX_LINE_BYTES)
         self._line = 0
         self._allowance = 2.0 * ROWS_PER_S
         self._allowed_ns = listener.now_ns()
@@ -109,7 +109,7 @@ class _Client(asyncio.Protocol):
         earned = max(now_ns - self._allowed_ns, 0) / SECOND_NS * ROWS_PER_S
         self._allowance, self._allowed_ns = min(self._allowance + earned, 2 * ROWS_PER_S), now_ns
         parsed, refusals = [], []
-        lines = self._split(data)
+        lines = list(self._lines.split(data, last=False))
         for index, line in enumerate(lines):
             self._line += 1
             if self._allowance <= 0:
@@ -117,7 +117,7 @@ class _Client(asyncio.Protocol):
                 break
             self._allowance -= 1
             try:
-                if line is None:
+                if isinstance(line, Damage):
                     raise ValueError(f"longer than the limit of {MAX_LINE_BYTES:,} bytes")
                 if line.strip():
                     rows, whole = parse_line(line)
@@ -130,21 +130,6 @@ class _Client(asyncio.Protocol):
             refusals += self._listener.gatherer.add(now_ns, parsed)
             self._listener.deliver()
         self._answer(sorted(refusals))
-
-    def _split(self, data: bytes) -> list[bytes | None]:
-        """The lines that `data` completes, with None for one that is too long."""
-        *ended, rest = data.split(b"\n")
-        if ended:
-            ended[0] = bytes(self._partial) + ended[0]
-            self._partial.clear()
-        lines = [None if len(line) > MAX_LINE_BYTES else line for line in ended]
-        if lines and self._overlong:
-            lines[0], self._overlong = None, False
-        self._partial += rest
-        if len(self._partial) > MAX_LINE_BYTES:
-            self._partial.clear()
-            self._overlong = True
-        return lines
 
     def _shed(self, count: int) -> Rejection:
         """Drops the rest of a flood unread, and rests, so the node's other work goes on."""

@@ -5,6 +5,11 @@ from math import atan2, cos, degrees, hypot, isnan, radians, sin
 from vedette.site.sensor import Sensor
 
 
+def turned_deg(sensor: Sensor) -> float:
+    """All that is added to its azimuths: its heading, and its feed's correction."""
+    return sensor.heading_deg + (sensor.feed.bearing_offset_deg if sensor.feed else 0)
+
+
 class Mounting:
     """Heading clockwise about up, then pitch nose up, then roll right side down.
 
@@ -12,7 +17,7 @@ class Mounting:
     """
 
     def __init__(self, sensor: Sensor) -> None:
-        self._heading_deg = sensor.heading_deg
+        self._heading_deg = turned_deg(sensor)
         self._tilted = bool(sensor.pitch_deg or sensor.roll_deg)
         self._pitch = cos(radians(sensor.pitch_deg)), sin(radians(sensor.pitch_deg))
         self._roll = cos(radians(sensor.roll_deg)), sin(radians(sensor.roll_deg))

@@ -53,6 +53,7 @@ class Seen(NamedTuple):
     confidence: float = nan
     label: str = ""  # drone, bird or aircraft
     identity: str = ""
+    sigma_m: float = nan  # a position's own error, on each level axis
 
 
 # Each number's place and limits, and the place of the one that it needs, or else its own.
@@ -112,7 +113,8 @@ class Outlet:
                 if thing.identity and (identity := shortened(thing.identity)):
                     identities.append((len(rows), identity))
                 label = _CLASS_INDEX.get(thing.label, -1)
-                measures = thing[0] % 360 % 360, *thing[1:7], nan, thing.sigma_deg
+                sigma = thing.sigma_deg if isnan(thing.east_m) else thing.sigma_m
+                measures = thing[0] % 360 % 360, *thing[1:7], nan, sigma
                 confidence = thing.confidence if label >= 0 else nan
                 rows.append((time_ns, *measures, confidence, index, -1, label))
             if len(rows) == first:

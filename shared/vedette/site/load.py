@@ -11,8 +11,9 @@ from vedette.errors import InputError, suggestion
 from vedette.site.feeds import ENTRY_POINTS, FORMATS, usual_format
 from vedette.site.model import Origin, Site
 from vedette.site.risk import check_scouts
+from vedette.site.slips import FARTHEST_M, how_far, slip_in
 from vedette.site.zone import Zone
-from vedette.yamlfile import Location, Problem, entries, load_model
+from vedette.yamlfile import Location, Model, Problem, entries, load_model
 
 MAX_SENSORS = 32_767  # rows name a sensor in 16 bits
 _GEODETIC = ("lat_deg", "lon_deg", "height_m")
@@ -24,15 +25,20 @@ def load_site(path: Path | str) -> Site:
     from_files: dict[int, list[Zone]] = {}
 
     def read_zone_files(data: dict[str, Any]) -> Iterator[Problem]:
-        for index, given in entries(data, "zones"):
-            if given.get("file") is None:
+        files = [(i, given) for i, given in entries(data, "zones") if given.get("file") is not None]
+        if not files or not (origin := _valid(Origin, data.get("origin"))):
+            return
+        from vedette.zones.files import Room, read_zone_file
+
+        room = Room()
+        for index, given in files:
+            if not (entry := _valid(Zone, given)):
                 continue
+            if entry.geoid_separation_m is None:
+                entry = entry.model_copy(update={"geoid_separation_m": origin.geoid_separation_m})
             try:
-                entry, origin = Zone.model_validate(given), Origin.model_validate(data["origin"])
-            except (ValidationError, KeyError):
-                continue  # the model reports it
-            try:
-                from_files[index] = _read_zones(entry, site_dir / str(entry.file), origin)
+                file = site_dir / str(entry.file)
+                from_files[index] = read_zone_file(entry, file, origin.frame, room)
             except InputError as error:
                 yield from ((("zones", index, "file"), line) for line in str(error).splitlines())
             except OSError as error:
@@ -44,7 +50,13 @@ def load_site(path: Path | str) -> Site:
 
 
 def dump_site(site: Site) -> str:
-    """YAML that loads as an equal site. It holds the keys that were set, and no others."""
+    """YAML that loads as an equal site."""
+    data = site_data(site)
+    return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+def site_data(site: Site) -> dict[str, Any]:
+    """The keys that were set, and no others."""
     data = site.model_dump(mode="json", by_alias=True, exclude_unset=True)
     for node in data["nodes"]:
         for sensor in node.get("sensors", ()):
@@ -52,15 +64,15 @@ def dump_site(site: Site) -> str:
                 sensor.pop(key, None)  # loading made them into position_m
         if not node.get("sensors"):
             node.pop("sensors", None)
-    return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    return data
 
 
-def _read_zones(entry: Zone, path: Path, origin: Origin) -> list[Zone]:
-    from vedette.zones.files import read_zone_file
-
-    if entry.geoid_separation_m is None:
-        entry = entry.model_copy(update={"geoid_separation_m": origin.geoid_separation_m})
-    return read_zone_file(entry, path, origin.frame)
+def _valid(model: type[Model], given: Any) -> Model | None:
+    """The site's own model reports why not."""
+    try:
+        return model.model_validate(given)
+    except ValidationError:
+        return None
 
 
 def _word(value: Any) -> str | None:
@@ -93,6 +105,7 @@ def _unique(data: dict[str, Any]) -> Iterator[Problem]:
 
 
 def _placed(data: dict[str, Any]) -> Iterator[Problem]:
+    origin = _valid(Origin, data.get("origin"))
     for location, sensor in _sensors(data):
         lacking = [key for key in _GEODETIC if sensor.get(key) is None]
         geodetic = len(lacking) < len(_GEODETIC)
@@ -103,6 +116,11 @@ def _placed(data: dict[str, Any]) -> Iterator[Problem]:
             yield location, "has no place; give position_m, or lat_deg, lon_deg and height_m"
         elif lacking:
             yield location, f"has half a place; add {' and '.join(lacking)}"
+        elif origin and (place := _valid(Origin, {key: sensor[key] for key in _GEODETIC})):
+            away_m, mend = slip_in(place.lat_deg, place.lon_deg, origin.frame)
+            if mend or away_m > FARTHEST_M:
+                text = f"{how_far(away_m)}; {mend or 'check its place'}, and the origin's"
+                yield location, f"{text}. If both are right, give position_m"
 
 
 def _senders(data: dict[str, Any]) -> Iterator[Problem]:

@@ -26,7 +26,7 @@ Complain = Callable[[int, str], None]
 
 # With one mark alone, it takes two groups to be sure that they are thousands.
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(?=.)(\1\d{3})*((?!\1)[.,]\d*)?")
-_SPACED = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")
+_SPACED = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}\b)")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
 
@@ -39,28 +39,25 @@ class Column(Protocol):
 def decimal_marks(columns: Mapping[str, Sequence[str]], delimiter: str) -> dict[str, str]:
     """Each column's decimal mark, or "" if it cannot be told, since 1,234 may be either.
 
-    A column goes by its own numbers that can be read only one way, or else by the other columns.
+    A column goes by its own numbers that can be read only one way, or else by the other columns,
+    or else by the mark that goes with the separator.
     """
     sure: dict[str, str] = {}
-    unsure: list[str] = []
     for name, cells in columns.items():
-        marked = [match for cell in cells if (match := _DECIMAL.fullmatch(cell.strip()))]
-        unsure += [match[1] for match in marked]
+        marked = filter(None, (_DECIMAL.fullmatch(cell.strip()) for cell in cells))
         if marks := [match[1] for match in marked if not _AMBIGUOUS.fullmatch(match[0])]:
             sure[name] = max(".,", key=marks.count)
-    used = set(sure.values())
-    if not used:
-        used = {"."} if delimiter == "," else set(unsure) or {"," if delimiter == ";" else "."}
+    used = set(sure.values()) or {"," if delimiter == ";" else "."}
     usual = used.pop() if len(used) == 1 else ""
     return {name: sure.get(name, usual) for name in columns}
 
 
 def _plain(cell: str, mark: str) -> str:
     """A number as people write it, respelled for `float`."""
-    text = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
-    text = _SPACED.sub("", text)
+    text = unicodedata.normalize("NFKC", cell).strip()
+    text = _SPACED.sub("", text.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-"))
     if _AMBIGUOUS.fullmatch(text) and text[-4] != mark:
-        raise ValueError("is ambiguous, as its mark may be for decimals or for thousands")
+        raise ValueError("is ambiguous, as its mark may be for decimals; use no thousands marks")
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "")
     return text.replace(",", ".")

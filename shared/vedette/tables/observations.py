@@ -62,6 +62,7 @@ def read_observations(path: Path | str, site: Site) -> Recording:
     )
     table.refuse_if_all_rejected()
     table.notes += _out_of_step(site, site_ns[table.good], rows["sensor"][table.good])
+    table.notes += _rounded(site, rows["time_ns"][table.good], rows["sensor"][table.good])
 
     # Sorting by the text, and not by its code, keeps the order free of the file's.
     text_rank = np.argsort(np.argsort(np.array(judged.identities, object))).astype(np.int32)
@@ -97,7 +98,13 @@ def write_observations(path: Path | str, site: Site, recording: Recording) -> No
     """Writes the columns that hold something. Reading the file gives the same values back."""
     rows, conditions, received_ns = recording.rows, recording.conditions, recording.received_ns
     ids = [*(sensor.id for sensor in site.sensors), ""]
-    numbers = [n for n in (*GEOMETRY, "sigma_deg", "confidence") if not np.isnan(rows[n]).all()]
+    values = {name: rows[name] for name in (*GEOMETRY, "sigma_deg", "confidence")}
+    placed, sigma = ~np.isnan(rows["east_m"]), rows["sigma_deg"]  # which is metres on a position
+    values |= {
+        "sigma_deg": np.where(placed, np.nan, sigma),
+        "sigma_m": np.where(placed, sigma, np.nan),
+    }
+    numbers = [name for name in values if not np.isnan(values[name]).all()]
     optional = {
         "reference_id": (rows["reference"] >= 0).any(),
         "class": (rows["class_index"] >= 0).any(),
@@ -111,7 +118,7 @@ def write_observations(path: Path | str, site: Site, recording: Recording) -> No
         part = rows[start:stop]
         late = [] if received_ns is None else received_ns[start:stop].tolist()
         return {
-            **{name: number_cells(part[name]) for name in numbers},
+            **{name: number_cells(values[name][start:stop]) for name in numbers},
             "reference_id": map(ids.__getitem__, part["reference"].tolist()),
             "class": map((*CLASSES, "").__getitem__, part["class_index"].tolist()),
             "identity": (text_cell(recording.identities.get(i, "")) for i in range(start, stop)),
@@ -164,6 +171,21 @@ def _strays(time_ns: Ints, good: NDArray[np.bool_]) -> NDArray[np.bool_]:
         or (abs(int(run[0]) - int(main[0])) < MAX_SILENCE_NS and len(np.unique(run)) >= LEAST_TIMES)
     ]
     return ~good if len(kept) == len(runs) else ~np.isin(time_ns, np.concatenate(kept))
+
+
+def _rounded(site: Site, time_ns: Ints, sensor: Records) -> list[str]:
+    """A spreadsheet saves a time as it shows it, and many scans then pass for one crowded one."""
+    if not len(time_ns) or (time_ns % SECOND_NS).any():
+        return []
+    step_s, unit = (1, "second") if (time_ns % (60 * SECOND_NS)).any() else (60, "minute")
+    rows = np.bincount(sensor)
+    times = np.bincount(np.unique(np.column_stack([sensor, time_ns]), axis=0)[:, 0])
+    return [
+        f"{site.sensors[at].id} has many rows at each whole {unit}; if a spreadsheet has rounded "
+        "the times, its scans are merged"
+        for at in np.flatnonzero(times).tolist()
+        if rows[at] / times[at] >= site.sensors[at].rate_hz * step_s / 2 > 1
+    ][:1]
 
 
 def _out_of_step(site: Site, time_ns: Ints, sensor: Records) -> list[str]:

@@ -20,6 +20,8 @@ from vedette.tables.table import Layout, Table
 MAX_LINE_CHARACTERS = 65_536
 MAX_LINES = 50_000_000
 MAX_TITLE_LINES = 100
+MAX_COLUMNS = 2000
+_SAVE_AS = "save the file as CSV UTF-8"
 _BATCH_LINES = 512  # small enough to stay in the processor's cache
 
 
@@ -37,13 +39,27 @@ def column_name(text: str) -> str:
 def read_table(path: Path, layout: Layout, required: Sequence[str]) -> Table:
     """The columns of `layout` that the file has. It needs the `required` ones, and a time if
     the layout has one."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        # A stray byte spoils one cell at most, and the cell's own rules then judge it.
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        with _open(path) as file:
             return _Reading(path, file, layout, required).table
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: not a whole gzip file: {error}") from None
+
+
+def _open(path: Path) -> TextIO:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    # A stray byte spoils one cell at most, and the cell's own rules then judge it.
+    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+
+
+def _too_long(path: Path) -> bool:
+    """Counting is some fifty times quicker than reading, and holds nothing."""
+    with _open(path) as file:
+        count = 0
+        while lines := file.read(2 * MAX_LINE_CHARACTERS).count("\n"):
+            if (count := count + lines) > MAX_LINES:
+                return True
+    return False
 
 
 class _Reading:
@@ -59,14 +75,19 @@ class _Reading:
         for name in places:
             if header.names.count(name) > 1:
                 raise self._refusal(header.line, f"the header has two columns called {name}")
+        self._reach = max(places.values()) + 1  # the cells of a row that matter
+        if self._reach > MAX_COLUMNS:
+            raise self._refusal(header.line, f"over the limit of {MAX_COLUMNS:,} columns")
+        if path.is_file() and _too_long(path):  # a pipe can be read only once
+            raise self._length_refusal()
         self.table = Table(str(path), {name: layout[name] for name in places})
         self.table.ignored = [name for name in header.names if name and name not in layout]
-        for name in self.table.ignored:
+        for name in self.table.ignored[:MAX_COLUMNS]:
             if hint := suggestion(name, sorted(used - {*places, "time"})):
                 self.table.notes.append(f"line {header.line}: column {name!r} is ignored{hint}")
 
         for rows, numbers in self._rows(lines):
-            columns = list(zip(*rows, strict=True))
+            columns = list(islice(zip(*rows, strict=False), self._reach))
             if not self.table.marks:
                 numeric = {
                     n: columns[place] for n, place in places.items() if layout[n] is not Words
@@ -74,9 +95,20 @@ class _Reading:
                 self.table.marks = decimal_marks(numeric, header.delimiter)
             self.table.add({name: columns[place] for name, place in places.items()}, numbers)
         self.table.close()
+        for name in places:
+            if layout[name] is Words:
+                self._note_lost_letters(name)
+
+    def _note_lost_letters(self, name: str) -> None:
+        if codes := [code for code, word in enumerate(self.table.words(name)) if "\ufffd" in word]:
+            line = self.table.lines[np.isin(self.table.columns[name], codes).argmax()]
+            self.table.notes.append(f"line {line}: {name} has lost letters; {_SAVE_AS}")
 
     def _refusal(self, line: int, text: str) -> InputError:
         return InputError(f"{self._path}: line {line}: {text}")
+
+    def _length_refusal(self) -> InputError:
+        return InputError(f"{self._path}: over the limit of {MAX_LINES:,} lines; split the file")
 
     def _batches(self, file: TextIO) -> Iterator[list[str]]:
         lines, count = iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), 0
@@ -86,7 +118,7 @@ class _Reading:
                 raise self._refusal(line, f"over the limit of {MAX_LINE_CHARACTERS:,} characters")
             count += len(batch)
             if count > MAX_LINES:
-                raise self._refusal(count, f"over the limit of {MAX_LINES:,} lines; split the file")
+                raise self._length_refusal()
             if not batch[-1].endswith("\n"):
                 self._unended_line = count
             yield batch
@@ -103,13 +135,13 @@ class _Reading:
                 if len(missing) < len(lacking):
                     nearest, lacking = header, missing
         if nearest is None:
-            text = f"no header row with {', '.join(needed)}; is it a CSV table, saved as UTF-8?"
-            raise InputError(f"{self._path}: {text}")
-        text = f"the header lacks {', '.join(lacking)}; it has {', '.join(nearest.names)[:200]}"
-        raise self._refusal(nearest.line, text)
+            text = f"no header row with {', '.join(needed)}"
+            raise InputError(f"{self._path}: {text}; {_SAVE_AS}, not as a workbook or UTF-16")
+        names = ", ".join(filter(None, nearest.names))[:200]
+        raise self._refusal(nearest.line, f"the header lacks {', '.join(lacking)}; it has {names}")
 
     def _rows(self, lines: Iterator[str]) -> Iterator[tuple[list[list[str]], Sequence[int]]]:
-        """Batches of data rows, all as wide as the header, with the line that each starts on."""
+        """Batches of data rows, none too short, with the line that each starts on."""
         header, first = self._header, self._first
         width = len(header.names)
         reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
@@ -148,7 +180,7 @@ class _Reading:
         return starts
 
     def _mend(self, row: list[str], line: int) -> bool:
-        """Makes a row as wide as the header, or says that it is not a data row to keep."""
+        """Fills out a short row, or says that it is not a data row to keep."""
         names = self._header.names
         text = "".join(row).strip()
         if not text or (text.startswith(("# ", "##", "```")) or (text[0] == "#" and len(row) == 1)):
@@ -161,5 +193,5 @@ class _Reading:
         if len(row) < len(names) and line == self._unended_line:
             self.table.skip(line, "the file ends in the middle of this row")
             return False
-        row[:] = (row + [""] * len(names))[: len(names)]
+        row += [""] * (self._reach - len(row))
         return True

@@ -16,6 +16,7 @@ from vedette.tables.table import Layout, Table
 
 MAX_IDENTITY = 64
 MAX_DISTANCE_M = 1e6
+TOO_FAR = "the position is over 1,000 km from the site; are its columns swapped?"
 
 LIMITS = {
     "azimuth_deg": (-180, 360),
@@ -30,6 +31,7 @@ LIMITS = {
     "height_m": (-999, 1e5),  # Remote ID sends -1000 for unknown
     "tdoa_s": (-100, 100),
     "sigma_deg": (1e-4, 180),
+    "sigma_m": (0, 1e4),
     "confidence": (0, 1),
     "wind_mps": (0, 150),
     "light_lux": (0, 1e6),
@@ -106,6 +108,9 @@ class Rules:
             rows["azimuth_deg"][outside] = turned[outside]
         if "lat_deg" in has and "lon_deg" in has:
             self._place(table, rows)
+        if "east_m" in has or "lat_deg" in has:  # on a position, that slot holds metres
+            placed = ~np.isnan(rows["east_m"]) & table.good
+            rows["sigma_deg"][placed] = columns["sigma_m"][placed] if "sigma_m" in has else np.nan
         if "tdoa_s" in has:
             self._refer(table, rows)
         self._classify(table, rows)
@@ -133,7 +138,7 @@ class Rules:
         enu_m = origin.frame.to_enu_m(lat_deg[given], lon_deg[given], level_m)
         far = np.zeros(len(rows), bool)
         far[given] = np.linalg.norm(enu_m, axis=1) > MAX_DISTANCE_M
-        table.reject(far, "the position is over 1,000 km from the site; are its columns swapped?")
+        table.reject(far, TOO_FAR)
         rows["east_m"][given], rows["north_m"][given] = enu_m[:, 0], enu_m[:, 1]
         rows["up_m"][given] = np.where(np.isnan(height_m), np.nan, enu_m[:, 2])
 

@@ -13,7 +13,7 @@ from vedette.site.model import Site
 from vedette.tables.cells import NO_TIME, Numbers, Seconds, Words
 from vedette.tables.dates import Dates
 from vedette.tables.reader import column_name, read_table
-from vedette.tables.rules import FLAGS, UNKNOWN, look_up
+from vedette.tables.rules import FLAGS, MAX_DISTANCE_M, TOO_FAR, UNKNOWN, look_up
 from vedette.tables.table import Layout, Table
 
 _GEODETIC = {"lat_deg": (-90, 90), "lon_deg": (-180, 360)}
@@ -46,10 +46,7 @@ def read_rows(
         if named.setdefault("scout_id", scout_id).casefold() != scout_id.casefold():
             raise InputError(f"scout_id is not {scout_id}")
         cells.append(named)
-    table = Table("", {name: LAYOUT[name] for name in LAYOUT if any(name in row for row in cells)})
-    table.add({name: [row.get(name, "") for row in cells] for name in LAYOUT}, range(len(cells)))
-    table.close()
-    table.reject_ambiguous_dates()
+    table = Table.of_rows(LAYOUT, cells, range(len(cells)))
     reports = _judge(table, site, now_ns)
     for rejection in table.tally().rejections:
         raise InputError(rejection.reason)
@@ -82,8 +79,9 @@ def _judge(table: Table, site: Site, now_ns: int = NO_TIME) -> Records:
         given = table.good & np.isnan(reports["east_m"]) & ~np.isnan(lat_deg + lon_deg)
         table.reject(given & (lat_deg == 0) & (lon_deg == 0), "latitude and longitude are both 0")
         enu_m = site.origin.frame.to_enu_m(lat_deg[given], lon_deg[given], site.origin.height_m)
-        # The far side of the world lies straight below the site.
-        enu_m[enu_m[:, 2] < -1e6] = LIMITS["east_m"][1]
+        far = np.zeros(len(given), bool)
+        far[given] = np.linalg.norm(enu_m, axis=1) > MAX_DISTANCE_M
+        table.reject(far, TOO_FAR)
         reports["east_m"][given], reports["north_m"][given] = enu_m[:, 0], enu_m[:, 1]
     for name in ("east_m", "north_m"):
         table.reject(np.isnan(reports[name]), f"{name} is empty")

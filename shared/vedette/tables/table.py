@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -64,6 +64,19 @@ class Table:
         self._rejections: list[Rejection] = []
         self._skipped = 0
 
+    @classmethod
+    def of_rows(cls, layout: Layout, rows: Sequence[Mapping[str, str]], lines: ArrayLike) -> Self:
+        """For rows that a program sends. No other row can say which way round their dates are."""
+        names = set[str]().union(*rows)
+        table = cls("", {name: layout[name] for name in layout if name in names})
+        table.add({name: [row.get(name, "") for row in rows] for name in names}, lines)
+        table.close()
+        if (readings := table.columns.get("time")) is not None:
+            allowed = readings != NO_TIME
+            table.reject(allowed.all(axis=1) & (readings[:, 0] != readings[:, 1]), _AMBIGUOUS)
+            readings[:] = readings.max(axis=1, keepdims=True)
+        return table
+
     def add(self, cells: Mapping[str, Sequence[str]], lines: ArrayLike) -> None:
         numbers = np.asarray(lines, np.int64)
         good = np.ones(len(numbers), bool)
@@ -96,13 +109,6 @@ class Table:
         parser = self._parsers[name]
         assert isinstance(parser, Words)
         return list(parser.words)
-
-    def reject_ambiguous_dates(self) -> None:
-        """For rows that come one by one, where no other row can say which way round a date is."""
-        if (readings := self.columns.get("time")) is not None:
-            allowed = readings != NO_TIME
-            self.reject(allowed.all(axis=1) & (readings[:, 0] != readings[:, 1]), _AMBIGUOUS)
-            readings[:] = readings.max(axis=1, keepdims=True)
 
     def times_ns(self) -> Ints:
         """From `time_s` or else `time`, row by row; NO_TIME where both are empty."""

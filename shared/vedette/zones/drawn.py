@@ -31,9 +31,13 @@ class Drawn:
     floor: Height | None = None
     ceiling: Height | None = None
 
+    @property
+    def is_pin(self) -> bool:
+        return len(self.rings_deg[0]) == 1 and not (self.radius_m or self.floor or self.ceiling)
+
 
 def one_line(text: object) -> str:
-    spaced = " ".join(str(text).split())
+    spaced = " ".join(unicodedata.normalize("NFC", str(text)).split())
     return "".join(c for c in spaced if unicodedata.category(c) not in ("Cc", "Cs"))
 
 

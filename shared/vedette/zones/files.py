@@ -6,13 +6,16 @@ floor and ceiling are converted at its nearest point to the origin, where the se
 
 import logging
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from vedette.arrays import Array
+from vedette.files import read_whole
 from vedette.geo import Frame
+from vedette.site.slips import FARTHEST_M, how_far, slip_in
 from vedette.site.zone import MAX_CORNERS, MAX_NAME, Zone
 from vedette.zones.drawn import MAX_BYTES, Drawn, Height, blaming
 from vedette.zones.geojson import read_geojson
@@ -25,73 +28,78 @@ READERS: dict[str, Callable[[bytes], Iterator[Drawn]]] = {
     ".json": read_geojson,
 }
 MAX_ZONES = 20_000
-MAX_FILE_CORNERS = 1_000_000
-FARTHEST_M = 1e6  # the frame's limit
+MAX_ALL_CORNERS = 1_000_000
 NEAR_M = 1e5
-SITE_M = 2e4
-SIGNS = {"longitude": (-1, 1), "latitude": (1, -1), "longitude and latitude": (-1, -1)}
 STEP_DEG = 0.05  # an edge that is straight in degrees bends by under a metre in this length
 EARTH_RADIUS_M = 6.371e6
 
 log = logging.getLogger(__name__)
 
 
-def read_zone_file(entry: Zone, path: Path, frame: Frame) -> list[Zone]:
+@dataclass
+class Room:
+    """What a site's zone files may still hold between them."""
+
+    shapes: int = MAX_ZONES
+    corners: int = MAX_ALL_CORNERS
+
+    def take(self, shapes: int, corners: int) -> None:
+        self.shapes, self.corners = self.shapes - shapes, self.corners - corners
+        if min(self.shapes, self.corners) < 0:
+            raise ValueError(
+                f"the site's zone files are over the limit of {MAX_ZONES:,} shapes or "
+                f"{MAX_ALL_CORNERS:,} corners"
+            )
+
+
+def read_zone_file(entry: Zone, path: Path, frame: Frame, room: Room | None = None) -> list[Zone]:
     """At least one zone, or an `InputError` that names the file, the placemark and the cause."""
+    room = room or Room()
     with blaming(path):
+        room.take(0, 0)
         if (read := READERS.get(path.suffix.lower())) is None:
             raise ValueError(f"a zone file's name ends in one of {', '.join(READERS)}")
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MB")
-        zones, corners, left_out = [], 0, ""
-        whereabouts = []
-        for count, drawn in enumerate(read(content), 1):
+    content = read_whole(path, MAX_BYTES)
+    with blaming(path):
+        shapes = []
+        for drawn in read(content):
+            room.take(1, sum(map(len, drawn.rings_deg)))
+            shapes.append(drawn)
+        _refuse_slips(shapes, frame)
+        zones, left_out = [], []
+        for count, drawn in enumerate(shapes, 1):
             with blaming(drawn.place):
                 placed = _place(drawn, entry, frame, f"{entry.name or path.stem} {count}")
-            whereabouts.append((drawn.place, drawn.rings_deg[0][0], placed))
             if isinstance(placed, str):
-                left_out = left_out or f": {drawn.place} {placed}"
+                left_out.append((drawn.place, placed))
             else:
                 zones.append(placed)
-                corners += len(placed.polygon_m or ()) + sum(map(len, placed.holes_m))
-            if count > MAX_ZONES or corners > MAX_FILE_CORNERS:
-                raise ValueError(
-                    f"more than the limit of {MAX_ZONES:,} shapes or {MAX_FILE_CORNERS:,} corners"
-                )
-        _check_signs(whereabouts, frame)
+                # Long edges have been given more corners.
+                corners = len(placed.polygon_m or ()) + sum(map(len, placed.holes_m))
+                room.take(0, max(corners - sum(map(len, drawn.rings_deg)), 0))
         if not zones:
-            raise ValueError(f"holds no zone{left_out}")
-        if far := [f"{place} {why}" for place, _, why in whereabouts if isinstance(why, _Far)]:
-            others = f", and so are {len(far) - 1} more" * (len(far) > 1)
-            log.warning("%s: %s. It is left out%s.", path, far[0], others)
-        return zones
+            raise ValueError(": ".join(["holds no zone", *map(" ".join, left_out[:1])]))
+    if far := [f"{place} {why}" for place, why in left_out if isinstance(why, _Far)]:
+        others = f", and so are {len(far) - 1} more" * (len(far) > 1)
+        log.warning("%s: %s. It is left out%s.", path, far[0], others)
+    return zones
 
 
 class _Far(str):
     """Why a zone that the frame cannot hold is left out."""
 
 
-def _check_signs(whereabouts: list[tuple[str, Array, Zone | str]], frame: Frame) -> None:
-    """Refuses a far shape that a change of sign would bring to the site.
-
-    A national file has such shapes by chance, but then it has others that are about as far.
-    """
-    if not whereabouts:
-        return
-    corners_deg = np.array([corner_deg for _, corner_deg, _ in whereabouts])
-    away_m = np.linalg.norm(_enu_m(corners_deg, frame), axis=1)
-    mirrored_m = np.array(
-        [np.linalg.norm(_enu_m(corners_deg * signs, frame), axis=1) for signs in SIGNS.values()]
-    )
-    suspect = (away_m > SITE_M) & (mirrored_m.min(axis=0) < np.minimum(away_m / 4, SITE_M))
-    rest_m = min(away_m[~suspect].max(initial=0), FARTHEST_M / 2)
-    for at in np.flatnonzero(suspect & (away_m > 2 * rest_m))[:1]:
-        raise ValueError(
-            f"{whereabouts[at][0]}: is {away_m[at] / 1000:,.0f} km from the site's origin; check "
-            f"the sign of its {list(SIGNS)[mirrored_m[:, at].argmin()]}"
-        )
+def _refuse_slips(shapes: list[Drawn], frame: Frame) -> None:
+    """A national file has shapes that look like slips by chance, but then others about as far."""
+    found = [
+        (drawn.place, *slip_in(drawn.rings_deg[0][:, 1], drawn.rings_deg[0][:, 0], frame))
+        for drawn in shapes
+        if not drawn.is_pin
+    ]
+    rest_m = max((away_m for _, away_m, mend in found if not mend), default=0)
+    for place, away_m, mend in found:
+        if mend and away_m > min(2 * rest_m, FARTHEST_M):
+            raise ValueError(f"{place}: a corner {how_far(away_m)}; {mend}")
 
 
 def _enu_m(ring_deg: Array, frame: Frame) -> Array:
@@ -123,9 +131,9 @@ def _up_m(height: Height | None, entry: Zone, frame: Frame, away_m: float) -> fl
 
 def _place(drawn: Drawn, entry: Zone, frame: Frame, spare_name: str) -> Zone | str:
     """The zone, or why it is left out."""
-    outline_deg = drawn.rings_deg[0]
-    if len(outline_deg) == 1 and drawn.radius_m is None and drawn.floor is drawn.ceiling is None:
+    if drawn.is_pin:
         return "is a point with no radius"
+    outline_deg = drawn.rings_deg[0]
     outline_m = _enu_m(outline_deg, frame)
     ranges_m = np.linalg.norm(outline_m, axis=1)
     if ranges_m.max() > FARTHEST_M:
@@ -136,7 +144,7 @@ def _place(drawn: Drawn, entry: Zone, frame: Frame, spare_name: str) -> Zone | s
         )
         if around or ranges_m.min() < NEAR_M:
             raise ValueError(f"has a corner over {FARTHEST_M / 1000:,.0f} km from the origin")
-        return _Far(f"is {ranges_m.min() / 1000:,.0f} km from the site's origin")
+        return _Far(how_far(ranges_m.min()))
 
     shape: dict[str, object]
     if len(outline_deg) == 1:

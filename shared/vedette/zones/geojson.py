@@ -5,12 +5,14 @@ A position's third number is ignored: it says where the outline lies, and not ho
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, ConfigDict, FailFast, Field, TypeAdapter
 
+from vedette.site.zone import MAX_CORNERS
 from vedette.zones.drawn import Drawn, Height, Level, blaming, closed, one_line, place_of, positions
 
+MAX_BRACKETS, MAX_VALUES = 1_500_000, 5_000_000
 FOOT_M = 0.3048
 RADIUS_KEYS = ("radius", "radius_m")
 Upper = BeforeValidator(lambda word: word.upper() if isinstance(word, str) else word)
@@ -18,7 +20,13 @@ Datum = Annotated[Literal["AGL", "AMSL", "WGS84"], Upper]
 ABOVE: dict[Datum, Level] = {"AGL": "ground", "AMSL": "sea level", "WGS84": "ellipsoid"}
 Radius = Annotated[float, Field(gt=0, le=1e6)]
 
-_POLYGONS = TypeAdapter(list[Annotated[list[list[list[float]]], Field(min_length=1)]])
+Item = TypeVar("Item")
+Listed = Annotated[list[Item], FailFast()]  # or millions of faults would each be described
+_Ring = Annotated[Listed[Listed[float]], Field(max_length=MAX_CORNERS + 1)]
+
+_POLYGON: TypeAdapter[list[_Ring]] = TypeAdapter(
+    Annotated[Listed[_Ring], Field(min_length=1, max_length=1001)]
+)
 _RADIUS: TypeAdapter[float | None] = TypeAdapter(Radius | None)
 
 
@@ -56,7 +64,7 @@ class _Geometry(BaseModel):
         "GeometryCollection",
     ]
     coordinates: list[Any] = []
-    geometries: list["_Geometry"] = []
+    geometries: Listed["_Geometry"] = []
     layer: _Layer | None = None
     extent: _Extent | None = None
 
@@ -67,6 +75,11 @@ class _Feature(BaseModel):
 
 
 def read_geojson(content: bytes) -> Iterator[Drawn]:
+    brackets = content.count(b"[") + content.count(b"{")
+    if brackets > MAX_BRACKETS or content.count(b",") > MAX_VALUES:
+        raise ValueError(
+            f"more than the limit of {MAX_BRACKETS:,} lists and objects, or {MAX_VALUES:,} values"
+        )
     try:
         top = json.loads(content)
     except RecursionError:
@@ -88,7 +101,7 @@ def read_geojson(content: bytes) -> Iterator[Drawn]:
             feature = _Feature.model_validate({"geometry": given} if bare else given)
             properties = feature.properties or {}
             if properties.get("type") != "NO_RESTRICTION":  # ED-318: where drones may fly
-                yield from list(_shapes(feature.geometry, _Layer(), properties, place, name))
+                yield from _shapes(feature.geometry, _Layer(), properties, place, name)
 
 
 def _name(feature: Any) -> str:
@@ -120,12 +133,13 @@ def _shapes(
         # Map editors that draw circles save the radius among the properties.
         saved = (value for key, value in properties.items() if key.lower() in RADIUS_KEYS)
         given = geometry.extent.radius if geometry.extent else next(saved, None)
-        radius_m, parts = _RADIUS.validate_python(given), [[[point]] for point in parts]
+        with blaming("radius"):
+            radius_m, parts = _RADIUS.validate_python(given), [[[point]] for point in parts]
     elif kind == "LineString":
         parts = [[line] for line in parts]
-    with blaming("coordinates"):
-        polygons = _POLYGONS.validate_python(parts)
-    for polygon in polygons:
+    for part in parts:
+        with blaming("coordinates"):
+            polygon = _POLYGON.validate_python(part)
         rings = [positions(ring)[:, :2] for ring in polygon]
         if kind == "LineString":
             closed(rings[0])

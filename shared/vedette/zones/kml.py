@@ -17,6 +17,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from vedette.arrays import Array
+from vedette.site.zone import MAX_CORNERS
 from vedette.zones.drawn import (
     MAX_BYTES,
     Drawn,
@@ -30,7 +31,7 @@ from vedette.zones.drawn import (
 )
 
 MAX_TAGS = 1_000_000
-ABOVE: dict[str, Level] = {"relativeToGround": "ground", "absolute": "sea level"}
+ABOVE: dict[str, Level] = {"relativetoground": "ground", "absolute": "sea level"}
 
 
 class _Face(NamedTuple):
@@ -54,7 +55,7 @@ def read_kmz(content: bytes) -> Iterator[Drawn]:
                 with archive.open(member) as file:
                     documents[name] = file.read(room + 1)
                 if (room := room - len(documents[name])) < 0:
-                    raise ValueError(f"unpacks to more than the limit of {MAX_BYTES >> 20} MB")
+                    raise ValueError(f"unpacks to more than the limit of {MAX_BYTES:,} bytes")
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(f"not a KMZ archive that can be read: {error}") from None
     if not documents:
@@ -64,8 +65,8 @@ def read_kmz(content: bytes) -> Iterator[Drawn]:
 
 
 def read_kml(content: bytes, beside: Collection[str] = ()) -> Iterator[Drawn]:
-    if content.count(b"<") > MAX_TAGS:
-        raise ValueError(f"more than the limit of {MAX_TAGS:,} tags")
+    if max(content.count(b"<"), content.count(b"=")) > MAX_TAGS:
+        raise ValueError(f"more than the limit of {MAX_TAGS:,} tags, or as many attributes")
     try:
         root = ElementTree.fromstring(content)
     except (ParseError, LookupError) as error:
@@ -81,12 +82,16 @@ def read_kml(content: bytes, beside: Collection[str] = ()) -> Iterator[Drawn]:
         name = one_line(placemark.findtext("{*}name", ""))
         place = place_of("placemark", number, name)
         with blaming(place):
-            yield from list(_placemark(placemark, place, name))
+            yield from _placemark(placemark, place, name)
 
 
 def _positions(element: Element) -> Array:
-    text = re.sub(r" ?, ?", ",", " ".join(element.findtext("{*}coordinates", "").split()))
-    words = [word.rstrip(",").split(",") for word in text.split()]
+    # Even with spaces round its commas, a position is under seven pieces.
+    pieces = element.findtext("{*}coordinates", "").split(maxsplit=7 * MAX_CORNERS)
+    listed = re.sub(r" ?, ?", ",", " ".join(pieces[: 7 * MAX_CORNERS])).split()
+    if len(listed) > MAX_CORNERS + 1:  # the last repeats the first
+        raise ValueError(f"an outline is over the limit of {MAX_CORNERS:,} corners")
+    words = [word.rstrip(",").split(",", 3) for word in listed]
     if any(len(word) > 3 for word in words):
         raise ValueError("a position has more than three numbers; decimals need a point")
     return positions(words)
@@ -94,9 +99,9 @@ def _positions(element: Element) -> Array:
 
 def _face(shape: Element, rings: list[Array]) -> _Face:
     lowest = highest = Height(0, "ground")
-    if above := ABOVE.get(shape.findtext("{*}altitudeMode", "").strip()):
+    if above := ABOVE.get(shape.findtext("{*}altitudeMode", "").strip().lower()):
         lowest, highest = (Height(float(pick(rings[0][:, 2])), above) for pick in (min, max))
-    extruded = shape.findtext("{*}extrude", "").strip() in ("1", "true")
+    extruded = shape.findtext("{*}extrude", "").strip().lower() in ("1", "true")
     return _Face([ring[:, :2] for ring in rings], lowest, highest, extruded)
 
 

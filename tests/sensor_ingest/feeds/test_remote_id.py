@@ -78,7 +78,7 @@ async def test_time_is_seconds_past_the_hour_and_unknown_values_stay_unknown():
     assert node.rows["time_ns"].tolist() == [NEW_YEAR_NS - S // 2] and isnan(node.rows["up_m"][0])
     assert all(map(isnan, fix_of(blocks(message), 0)[3:]))
     known = {"direction": "0", "speed": "0.25 m/s", "vert_speed": -62, "geodetic_altitude": 0}
-    assert fix_of(blocks(remote_id(**known)), 0)[3:] == (0, 0.25, 0, -62)
+    assert fix_of(blocks(remote_id(**known)), 0)[3:7] == (0, 0.25, 0, -62)
 
 
 @pytest.mark.parametrize("stated", [65535, 6553.5, 1234.5, "Unknown", None])
@@ -162,6 +162,18 @@ async def test_a_height_that_says_it_is_vague_is_unknown(code, stated, known):
     assert node.places_m[:, 2] == pytest.approx([100 if known else nan] * 2, abs=0.2, nan_ok=True)
 
 
+@pytest.mark.parametrize(
+    ("code", "stated", "bound_m"), [(9, "< 30m", 30), (6, "<0.3 NM", 555.6), (0, "Unknown", nan)]
+)
+async def test_a_fix_carries_the_accuracy_that_it_states(code, stated, bound_m):
+    node = Bench("remote-id")
+    node.send(remote_id(horizontal_accuracy=stated))
+    place = 520_010_000, 40_000_000, 0, 2287, 0
+    on_air = struct.pack("<BBBBbiiHHHBxHxx", 0x12, 0x20, 0, 0, 0, *place, 0x40 | code, 65535)
+    node.send({"AdvData": on_air.hex(), "MAC": "02:00:00:00:00:09"})
+    assert node.rows["sigma_deg"] == pytest.approx([bound_m / 2.45] * 2, nan_ok=True)
+
+
 async def test_a_flood_of_serials_does_not_grow_without_end(monkeypatch):
     monkeypatch.setattr(broadcasts, "MAX_TRANSMITTERS", 50)
     node = Bench("remote-id")
@@ -219,4 +231,4 @@ async def test_a_location_on_air_has_its_speed_and_course():
         "<BBBbiiHHHBBH2x", 0x23, 90, 10, -4, 520010000, 40000000, 0, 2288, 0, 0, 0, 5
     )
     fix = fix_of(blocks([{"AdvData": (b"\x12" + body).hex()}]), NEW_YEAR_NS + S)
-    assert fix == (NEW_YEAR_NS + S // 2, 52.001, 4, 144, 71.25, 270, -2)
+    assert fix[:7] == (NEW_YEAR_NS + S // 2, 52.001, 4, 144, 71.25, 270, -2)

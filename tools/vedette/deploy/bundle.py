@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-import yaml
-
 from vedette.consensus_peer.access import read_access
 from vedette.deploy import belongings, compose, containers, k3s, monitoring
 from vedette.deploy.containers import Images, to_yaml
@@ -16,8 +14,9 @@ from vedette.keys import key_path, read_secret, scout_key_name
 from vedette.services import SERVICES
 from vedette.site.addresses import split_address
 from vedette.site.console import is_loopback
-from vedette.site.load import dump_site
+from vedette.site.load import site_data
 from vedette.site.model import Site
+from vedette.yamlfile import MAX_BYTES
 
 MANIFEST = "vedette-deploy.json"
 _LOOPBACK = "127.0.0.1"
@@ -29,9 +28,14 @@ def make(
     """Every file, by its path in the output folder."""
     active = [node for node in site.nodes if not node.retired]
     keys = {node.id: _keys(site, node.id, site_dir) for node in active}
-    settings = yaml.safe_load(dump_site(site))
+    settings = site_data(site)
     gathered = list(belongings.gather(site, settings, site_dir))
     site_file, slots = to_yaml(settings).encode(), _slots(site)
+    if len(site_file) > MAX_BYTES:
+        raise InputError(
+            f"{site_dir}: with its zone files read in, the site file would be over the limit of "
+            f"{MAX_BYTES:,} bytes, and no node could load it; keep only the zones near the site"
+        )
     files = {".gitignore": b"*\n"}
     for node in active:
         own = {"site.yaml": site_file, **keys[node.id]}

@@ -9,7 +9,14 @@ from vedette.messages.base import SECOND_NS
 from vedette.sensor_ingest.feeds.broadcasts import BroadcastReader, Fix, is_place
 from vedette.sensor_ingest.feeds.polling import MAX_PAGE_BYTES
 from vedette.sensor_ingest.feeds.reader import UnusableError
-from vedette.sensor_ingest.feeds.values import FOOT_M, KNOT_MPS, number, stated_or_now, text
+from vedette.sensor_ingest.feeds.values import (
+    BOUNDS_M,
+    FOOT_M,
+    KNOT_MPS,
+    number,
+    stated_or_now,
+    text,
+)
 from vedette.sensor_ingest.source import Outlet
 from vedette.site.model import Origin
 
@@ -42,6 +49,7 @@ def fix_of(aircraft: dict[str, Any], now_s: float, origin: Origin) -> Fix | None
         number(get("gs", get("speed")), 0, 4000) * KNOT_MPS,
         number(get("track"), 0, 360),
         number(get("geom_rate", get("baro_rate", get("vert_rate"))), -4e4, 4e4) * FOOT_M / 60,
+        BOUNDS_M.get(number(get("nac_p"), 1, 11), nan),
     )
 
 

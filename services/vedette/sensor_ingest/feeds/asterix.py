@@ -14,10 +14,9 @@ from vedette.messages.base import SECOND_NS
 from vedette.sensor_ingest.feeds.adsb import pressure_height_m
 from vedette.sensor_ingest.feeds.broadcasts import CONFIDENCE
 from vedette.sensor_ingest.feeds.reader import ForeignError, Reader
-from vedette.sensor_ingest.feeds.values import FOOT_M, in_cycle
+from vedette.sensor_ingest.feeds.values import FOOT_M, MILE_M, in_cycle
 from vedette.sensor_ingest.source import Outlet, Seen
 
-MILE_M = 1852
 EARTH_RADIUS_M = 6_371_000
 _PLOTS, _SERVICE = 48, 34
 # Categories that share a radar's line, then a length that has room for a record and fits a packet.

@@ -18,6 +18,7 @@ SETTLE_NS = 3 * SECOND_NS // 2  # a newcomer's position may be in a frame yet to
 FORGET_NS = 120 * SECOND_NS
 TENTH_NS = SECOND_NS // 10
 DEGREE_M = 111_200  # of latitude, well enough to tell near from far
+_BOUND_SIGMAS = 2.45
 _SAME_M, _FASTEST_MPS, _MAX_PLACES = 100, 350, 4
 
 
@@ -31,6 +32,7 @@ class Fix(NamedTuple):
     speed_mps: float = nan  # over the ground
     course_deg: float = nan
     climb_mps: float = nan
+    bound_m: float = nan  # a circle that holds 95% of its errors
 
 
 @dataclass(slots=True)
@@ -103,7 +105,10 @@ class BroadcastReader(Reader):
                 del who.fixes[at]
                 break
         who.fixes = [*who.fixes[1 - _MAX_PLACES :], fix]
-        self.add_place(*self._on_a_tenth(fix), who.seen)
+        seen = who.seen
+        if not isnan(fix.bound_m):
+            seen = seen._replace(sigma_m=fix.bound_m / _BOUND_SIGMAS)
+        self.add_place(*self._on_a_tenth(fix), seen)
 
     def flush(self) -> None:
         renamed, self._renamed = self._renamed, []

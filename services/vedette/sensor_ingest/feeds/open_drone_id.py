@@ -4,13 +4,15 @@ import struct
 from dataclasses import dataclass
 from math import nan
 
+from vedette.sensor_ingest.feeds.values import BOUNDS_M
+
 MESSAGE_BYTES = 25
 SERIAL = 1  # of the kinds of identity; 2 is a registration, 3 and 4 are binary
 _BASIC, _LOCATION, _SELF, _SYSTEM, _PACK = 0, 1, 3, 4, 15
 _ON_AIR = struct.Struct("<BBBbiiHHHBxH")
 _HEIGHT_BOUNDS_M = dict(enumerate((150, 45, 25, 10, 3, 1), 1))  # by code
 # ODID_UAS_Data, with two identities and sixteen pages of authentication.
-_DECODED = struct.Struct("<" + "4xI21s3x" * 2 + "4xfffdd4xf12xI12xf640x4x24s4x8xdd60xBBB16xBB")
+_DECODED = struct.Struct("<" + "4xI21s3x" * 2 + "4xfffdd4xf8xII12xf640x4x24s4x8xdd60xBBB16xBB")
 
 
 @dataclass(slots=True)
@@ -24,7 +26,8 @@ class Report:
     lat_deg: float = nan
     lon_deg: float = nan
     height_m: float = nan
-    height_bound_m: float = nan  # 95% of its errors are smaller
+    bound_m: float = nan  # 95% of its level errors are smaller
+    height_bound_m: float = nan  # likewise
     speed_mps: float = nan
     course_deg: float = nan
     climb_mps: float = nan
@@ -52,6 +55,7 @@ def read_broadcast(data: bytes, report: Report) -> None:
         elif kind == _LOCATION:
             fields = _ON_AIR.unpack_from(body)
             flags, course, speed, climb, lat, lon, _, height, _, accuracies, tenths = fields
+            report.bound_m = BOUNDS_M.get(accuracies & 15, nan)
             report.height_bound_m = _HEIGHT_BOUNDS_M.get(accuracies >> 4, nan)
             report.lat_deg, report.lon_deg = lat / 1e7, lon / 1e7
             report.height_m, report.hour_s = height / 2 - 1000, tenths / 10
@@ -74,11 +78,12 @@ def read_decoded(data: bytes, report: Report) -> None:
     if located:
         report.course_deg, report.speed_mps, report.climb_mps = fields[4:7]
         report.lat_deg, report.lon_deg, report.height_m = fields[7:10]
-        report.height_bound_m, report.hour_s = _HEIGHT_BOUNDS_M.get(fields[10], nan), fields[11]
+        report.bound_m = BOUNDS_M.get(fields[10], nan)
+        report.height_bound_m, report.hour_s = _HEIGHT_BOUNDS_M.get(fields[11], nan), fields[12]
     if described:
-        report.name = _words(fields[12])
+        report.name = _words(fields[13])
     if piloted:
-        report.pilot = fields[13:15]
+        report.pilot = fields[14:16]
 
 
 def _words(padded: bytes) -> str:

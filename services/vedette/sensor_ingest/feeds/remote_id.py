@@ -1,5 +1,6 @@
 """Remote ID as JSON: the WarDragon family, drone-mesh-mapper, and BlueMark's DroneScout."""
 
+import re
 from base64 import b64decode
 from math import inf, nan
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from vedette.sensor_ingest.feeds.broadcasts import BroadcastReader, Fix, is_place
 from vedette.sensor_ingest.feeds.open_drone_id import Report, read_broadcast, read_decoded
 from vedette.sensor_ingest.feeds.reader import NO_HEARTBEATS, UnusableError
-from vedette.sensor_ingest.feeds.values import number, stated_or_now, text
+from vedette.sensor_ingest.feeds.values import BOUNDS_M, MILE_M, number, stated_or_now, text
 from vedette.sensor_ingest.source import Outlet
 
 MAX_ADDRESSES = 8192
@@ -22,6 +23,8 @@ _BLOCKS = {
     *("Operator ID Message", "Authentication Message", "Frequency Message", "FPV Detection"),
     *("AUX_ADV_IND", "AdvData"),
 }
+_UNITS_M = {None: 1, "km": 1000, "nm": MILE_M}
+_BOUND = re.compile(r"[< ]*(\d+(?:\.\d+)?) ?(km|nm)?", re.ASCII)
 _BLUETOOTH = bytes.fromhex("16faff0d")  # service data of ASTM International: Open Drone ID
 
 
@@ -101,6 +104,7 @@ def fix_of(report: Report, now_ns: int) -> Fix:
         report.speed_mps if 0 <= report.speed_mps <= 254.25 else nan,
         report.course_deg if 0 <= report.course_deg <= 360 else nan,
         report.climb_mps if -62 <= report.climb_mps <= 62 else nan,
+        report.bound_m,
     )
 
 
@@ -115,8 +119,8 @@ def blocks(parts: list[Any]) -> Report:
                 report.lat_deg = number(block.get("latitude"), -90, 90)
                 report.lon_deg = number(block.get("longitude"), -180, 180)
                 report.height_m = number(block.get("geodetic_altitude"), -1e5, 1e5)
-                bound = text(block.get("vertical_accuracy")).strip("< m")
-                report.height_bound_m = number(bound, 0, 1e5)
+                report.bound_m = _bound_m(block.get("horizontal_accuracy"))
+                report.height_bound_m = _bound_m(block.get("vertical_accuracy"))
                 report.speed_mps = number(block.get("speed"), 0, 1e3)
                 report.course_deg = number(block.get("direction"), 0, 1e3)
                 report.climb_mps = number(block.get("vert_speed"), -1e3, 1e3)
@@ -141,6 +145,12 @@ def blocks(parts: list[Any]) -> Report:
             if type(block) is dict and "MAC" in block:
                 report.address = text(block["MAC"]) or report.address
     return report
+
+
+def _bound_m(value: Any) -> float:
+    """Such as `<10 m` or `< 0.3 NM`."""
+    stated = _BOUND.match(text(value).lower())
+    return min(float(stated[1]) * _UNITS_M[stated[2]], BOUNDS_M[1]) if stated else nan
 
 
 def _hour_s(value: Any) -> float:

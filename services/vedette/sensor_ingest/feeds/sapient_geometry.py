@@ -72,7 +72,7 @@ class Converter:
                 from_meridian_deg = self._reader.lon_deg - (6 * self._zone("") - 183)
                 azimuth_deg += from_meridian_deg * sin(radians(self._reader.lat_deg))
             case polar.RANGE_BEARING_DATUM_PLATFORM:
-                azimuth_deg, elevation_deg = self._mounting.turn(azimuth_deg, elevation_deg)
+                return Seen(*self._mounting.turn(azimuth_deg, elevation_deg), range_m)
             case _:
                 raise UnusableError("a bearing does not say which north it is from")
         return Seen(azimuth_deg + self._reader.feed.bearing_offset_deg, elevation_deg, range_m)

@@ -6,7 +6,12 @@ from typing import Any
 from vedette.messages.base import SECOND_NS
 
 FOOT_M = 0.3048
-KNOT_MPS = 1852 / 3600
+MILE_M = 1852
+KNOT_MPS = MILE_M / 3600
+# By Remote ID's code of horizontal accuracy. ADS-B's NACp is the same, as far as 11.
+BOUNDS_M: dict[float, float] = dict(
+    enumerate((18_520, 7408, 3704, 1852, 926, 555.6, 185.2, 92.6, 30, 10, 3, 1), 1)
+)
 LATE_NS = 2 * SECOND_NS  # the estimator can use anything this late, at any site
 _SLACK_NS = SECOND_NS // 20
 

@@ -18,6 +18,7 @@ _OPTIONS = {
     zmq.LINGER: 0,
     zmq.IPV6: 1,
     zmq.MAXMSGSIZE: 2**20,
+    zmq.RCVHWM: 128,  # more wait at the publisher
     zmq.CONNECT_TIMEOUT: int(CONNECT_S * 1000),
     zmq.HANDSHAKE_IVL: int(CONNECT_S * 1000),
     # ZeroMQ would hide a publisher that has gone, and a receiver is silent under an empty sky.
