@@ -2,6 +2,7 @@ import csv
 import json
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -148,3 +149,29 @@ def test_a_mistake_in_the_site_is_named(riskmap, old, new, words):
 def test_a_bad_time_is_named(riskmap, at):
     with pytest.raises(InputError, match="--at"):
         riskmap(CLEAN, "--at", at)
+
+
+@pytest.mark.parametrize(("world_s", "fitted_s"), [(30, 30), (100, 100), (1e9, 3000)])
+def test_a_fit_finds_how_rare_targets_are_and_how_fast_they_move(
+    riskmap, tmp_path, world_s, fitted_s
+):
+    rng, table = np.random.default_rng(0), HEADER
+    there = rng.random(400) < 0.1
+    for time_s in range(0, 300, 20):
+        there = np.where(rng.random(400) < 0.5 ** (20 / world_s), there, rng.random(400) < 0.1)
+        found = rng.random(400) < np.where(there, 0.855, 0.01)
+        table += "".join(
+            f"{time_s},uav1,{at % 20 * 5},{at // 20 * 5},{n:d}\n"
+            for at, n in enumerate(found.tolist())
+        )
+    cells = riskmap(table, "--fit", site=SITE.replace("cell_m: 50", "cell_m: 5"))
+
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert summary["prior"] == 0.1 and fitted_s <= summary["half_life_s"] <= 4 * fitted_s
+    assert (cells[-97.5, 2.5]["risk"], cells[-97.5, 2.5]["watched"]) == ("0.1", "0")
+    assert "Fitted {prior: 0.1, half_life_s: " in riskmap.result.stdout
+
+
+def test_a_fit_to_a_few_empty_looks_claims_little(riskmap):
+    riskmap(HEADER + "0,uav1,10,10,0\n0,uav1,60,10,0\n", "--fit")
+    assert "{prior: 0.3, half_life_s: 100}" in riskmap.result.stdout

@@ -3,6 +3,7 @@
 Whatever its route, a scout looks at the cell below it each time that it has gone a cell's width.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -15,11 +16,14 @@ from vedette.arrays import Array, Ints, Records
 from vedette.bench.harness import Measure, Options
 from vedette.bench.risk_rig import START_NS, make_reports, make_site
 from vedette.messages.base import SECOND_NS
+from vedette.risk_map_aggregator.belief import Belief
+from vedette.risk_map_aggregator.grid import Grid
 from vedette.risk_map_aggregator.patrols import suggest
 from vedette.risk_map_aggregator.reports import Judge
 from vedette.risk_map_aggregator.timeline import Timeline
 from vedette.risk_map_aggregator.view import make_view
 from vedette.risk_map_aggregator.work import finish
+from vedette.riskmap.fitting import fit
 from vedette.site.model import Site
 
 SIZE_M, CELL_M = np.array([440.0, 260.0]), 10
@@ -30,12 +34,12 @@ RMSE_S = 600
 AERIAL = {"kind": "aerial", "speed_mps": 10, "p_detect": 0.9, "p_correct": 0.95}
 GROUND = {"kind": "ground", "speed_mps": 15, "p_detect": 0.8, "p_correct": 0.85}
 ROUTES = ("suggested", "random", "lawn-mower")
+NEVER_S = 1e12  # a half-life
 
 
 class Search(NamedTuple):
     found_s: Array  # of each target
-    rmse: list[float]  # at 0 s, and after each leg up to RMSE_S
-    paper_rmse: list[float]  # of the same looks, by the paper's own update
+    rmse: dict[str, list[float]]  # by map, at 0 s and after each leg up to RMSE_S
 
 
 def _site(**risk_map: Any) -> Site:
@@ -77,7 +81,7 @@ class _Team:
         self._site, self._rng, self.time_s = site, rng, 0
         self.timeline = Timeline(site, START_NS)
         self.grid = self.timeline.field.grid
-        self._judge = Judge(self.grid, site.scouts)
+        self.judge = Judge(self.grid, site.scouts)
         self._places_m = rng.random((len(site.scouts), 2)) * SIZE_M
         self._fixed = None
         if routes == "random":
@@ -102,7 +106,7 @@ class _Team:
         return reports, self.grid.cells_at(reports["east_m"], reports["north_m"])
 
     def read(self, reports: Records) -> Array:
-        self.timeline.add(self._judge.evidence(reports))
+        self.timeline.add(self.judge.evidence(reports))
         finish(self.timeline.advance(int(reports["time_ns"].max()) + 10**6))
         return self.timeline.risk()
 
@@ -114,12 +118,54 @@ class _Team:
         return [np.array(patrol.waypoints_m) for patrol in patrols]
 
 
-def _paper_update(risk: Array, site: Site, reports: Records, cells: Ints) -> None:
-    """Its equation 7. Its decay diverges, so there is none, which suits these still targets."""
-    for index in np.argsort(reports["time_ns"], kind="stable").tolist():
-        scout, cell = site.scouts[reports["scout"][index]], cells[index]
-        missed = risk[cell] * (1 - scout.p_correct) / (1 - scout.p_detect)
-        risk[cell] = 1 if reports["found"][index] else missed
+def _other_maps(team: _Team, site: Site, reports: Records) -> dict[str, Array]:
+    """What else could be made of the same looks. Only the last is told anything of the truth."""
+    reports, grid = np.sort(reports, order="time_ns"), team.grid
+    rows, cells = team.judge.evidence(reports), grid.cells_at(reports["east_m"], reports["north_m"])
+
+    def mapped(prior: float, half_life_s: float) -> Array:
+        belief = Belief.blank(np.full(grid.size, prior), half_life_s)
+        belief.look(cells, rows["time_ns"], rows["ratio"])
+        return belief.risk(team.timeline.now_ns)
+
+    # The paper's equation 7. Its decay diverges, so there is none, which suits still targets.
+    by_paper, fitted = grid.prior.copy(), fit(grid, rows)
+    missing = [(1 - scout.p_correct) / (1 - scout.p_detect) for scout in site.scouts]
+    for cell, (scout, found) in zip(cells, reports[["scout", "found"]].tolist(), strict=True):
+        by_paper[cell] = 1 if found else by_paper[cell] * missing[scout]
+    return {
+        "by the paper's update": by_paper,
+        "with no decay": mapped(grid.settings.prior, NEVER_S),
+        "with --fit": mapped(fitted.prior, fitted.half_life_s),
+        "told the share of targets, and no decay": mapped(TARGETS / grid.size, NEVER_S),
+    }
+
+
+def _rmse(risk: Array, truth: NDArray[np.bool_]) -> float:
+    return float(np.sqrt(np.mean((risk - truth) ** 2)))
+
+
+def _without_travel(seed: int) -> list[float]:
+    """Better than any route: each look is at the empty cell of highest risk, wherever that is."""
+    site, rng = _site(), np.random.default_rng(seed)
+    grid = Grid(site.risk_map)  # type: ignore[arg-type]
+    belief, truth = (
+        Belief.blank(grid.prior, grid.settings.half_life_s),
+        np.arange(grid.size) < TARGETS,
+    )
+    rmse = [_rmse(grid.prior, truth)]
+    turns = sorted(
+        (round(n * CELL_M / s.speed_mps * SECOND_NS), s.p_detect * s.p_correct, s.p_false)
+        for s in site.scouts
+        for n in range(1, round(LEG_S * s.speed_mps / CELL_M) + 1)
+    )
+    for start_ns in range(0, RMSE_S * SECOND_NS, LEG_S * SECOND_NS):
+        for after_ns, d, f in turns:
+            cell = (belief.risk(start_ns + after_ns) * ~truth).argmax(keepdims=True)
+            ratio = d / f if rng.random() < f else (1 - d) / (1 - f)
+            belief.look_once(cell, start_ns + after_ns, np.array([ratio]))
+        rmse.append(_rmse(belief.risk(start_ns + LEG_S * SECOND_NS), truth))
+    return rmse
 
 
 def run_search(routes: str, seed: int, *, prior: bool, rmse_s: int = 0) -> Search:
@@ -131,22 +177,22 @@ def run_search(routes: str, seed: int, *, prior: bool, rmse_s: int = 0) -> Searc
     odds, world = team.grid.prior, np.random.default_rng([seed, 1])
     targets = world.choice(len(odds), TARGETS, replace=False, p=odds / odds.sum())
     truth, found_s = np.isin(np.arange(len(odds)), targets), np.full(len(odds), float(LONGEST_S))
-
-    def error(risk: Array) -> float:
-        return float(np.sqrt(np.mean((risk - truth) ** 2)))
-
-    rmse, paper_rmse, paper_risk = [error(odds)], [error(odds)], odds.copy()
+    rmse, so_far = defaultdict[str, list[float]](lambda: [_rmse(odds, truth)]), []
     while team.time_s < min(max(found_s[targets].max(), rmse_s), LONGEST_S):
         reports, cells = team.fly(lambda _, cells: truth[cells])
         hit = reports["found"] > 0
         np.minimum.at(found_s, cells[hit], (reports["time_ns"][hit] - START_NS) / SECOND_NS)
         if team.time_s <= rmse_s:
-            rmse.append(error(team.read(reports)))
-            _paper_update(paper_risk, site, reports, cells)
-            paper_rmse.append(error(paper_risk))
+            so_far.append(reports)
+            maps = {routes: team.read(reports)}
+            if routes != "lawn-mower":
+                others = _other_maps(team, site, np.concatenate(so_far))
+                maps |= {f"{routes}, {how}": risk for how, risk in others.items()}
+            for name, risk in maps.items():
+                rmse[name].append(_rmse(risk, truth))
         elif routes == "suggested":
             team.read(reports)
-    return Search(found_s[targets], rmse, paper_rmse)
+    return Search(found_s[targets], rmse)
 
 
 def search(options: Options) -> Iterator[Measure]:
@@ -169,16 +215,20 @@ def search(options: Options) -> Iterator[Measure]:
         yield Measure.at_most("  suggested over random", ratio, "x", 0.5)
         ratio = mean_s["suggested"] / mean_s["lawn-mower"]
         yield Measure("  suggested over lawn-mower", ratio, "x", 1 if prior else None)
-    curves = {r: np.mean([run.rmse for run in runs[r, False][::4]], axis=0) for r in ROUTES}
-    by_paper = np.mean([run.paper_rmse for run in runs["random", False][::4]], axis=0)
-    for routes, curve in (curves | {"random, by the paper's update": by_paper}).items():
+    curves = {
+        name: np.mean([run.rmse[name] for run in runs[routes, False][::4]], axis=0)
+        for routes in ROUTES
+        for name in runs[routes, False][0].rmse
+    }
+    curves["no travel"] = np.mean([_without_travel(seed) for seed in seeds[::4]], axis=0)
+    for routes, curve in curves.items():
         yield Measure(f"RMSE at 150 s, {routes} (the paper: 0.18)", curve[150 // LEG_S], "")
         settled = curve[300 // LEG_S :].mean()
         yield Measure(f"RMSE from 300 to 600 s, {routes} (the paper: 0.15)", settled, "")
 
     with plot(options.out_dir / "risk-search.png", columns=3) as (left, *others):
-        for routes, curve in curves.items():
-            left.plot(np.arange(len(curve)) * LEG_S, curve, label=routes)
+        for name in (*ROUTES, "no travel", "suggested, with --fit"):
+            left.plot(np.arange(len(curves[name])) * LEG_S, curves[name], label=name)
         left.plot([150, 450], [0.18, 0.15], "kx", label="the paper, on another scene")
         left.set(title="The map's RMSE", xlabel="s", ylim=(0, None))
         left.legend()
@@ -195,24 +245,31 @@ def decay_and_calibration(options: Options) -> Iterator[Measure]:
 
     half_lives_s, seconds, share = (10, 30, 100, 300, 1000, 3000, 30_000), 1800, 0.05
     maps: dict[int, list[Array]] = {half_life_s: [] for half_life_s in half_lives_s}
-    truths = []
+    truths, fits = [], []
     for seed in range(10 if options.full else 2):
         rng = np.random.default_rng(seed)
-        team = _Team(_site(prior=share), "random", rng)
+        team = _Team(_site(half_life_s=3000), "random", rng)  # wrong, for the fit to mend
         readers = {h: _Team(_site(prior=share, half_life_s=h), "suggested", rng) for h in maps}
         world = rng.random((seconds + 1, team.grid.size)) < share
         for second in range(seconds):
             kept = rng.random(team.grid.size) < 0.5 ** (1 / 300)
             world[second + 1, kept] = world[second, kept]
+        so_far = []
         while team.time_s < seconds:
             reports, _ = team.fly(lambda time_s, cells, w=world: w[time_s.astype(int), cells])  # type: ignore[misc]
             truths.append(world[team.time_s])
             for half_life_s, reader in readers.items():
                 maps[half_life_s].append(reader.read(reports))
+            so_far.append(reports)
+        fits.append(
+            fit(team.grid, team.judge.evidence(np.sort(np.concatenate(so_far), order="time_ns")))
+        )
     truth = np.ravel(truths)
     errors = [float(np.sqrt(np.mean((np.ravel(maps[h]) - truth) ** 2))) for h in half_lives_s]
     for half_life_s, error in zip(half_lives_s, errors, strict=True):
         yield Measure(f"a changing world: RMSE with half_life_s {half_life_s:,}", error, "")
+    yield Measure("  --fit's prior (0.05)", float(np.mean([each.prior for each in fits])), "")
+    yield Measure("  --fit's half-life (300)", float(np.mean([f.half_life_s for f in fits])), "s")
     risk = np.ravel(maps[300])
     bins = np.minimum(risk * 10, 9).astype(int)
     counts, said, seen = (np.bincount(bins, weights, 10) for weights in (None, risk, truth))

@@ -24,6 +24,9 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--node", "node_id", metavar="NODE", help="Take this node's map, in place of a table."
 )
+@click.option(
+    "--fit", "fitted", is_flag=True, help="Learn the prior and the half-life from the sightings."
+)
 @data_option
 def command(
     site_path: Path,
@@ -32,6 +35,7 @@ def command(
     out_dir: Path,
     history: Path | None,
     node_id: str | None,
+    fitted: bool,
     data_dir: Path | None,
 ) -> None:
     """Work out the risk map at one moment, and suggest patrols."""
@@ -51,14 +55,20 @@ def command(
         raise InputError(f"{site_path}: it has no risk_map; add one, such as `{example}`")
     with Console(stderr=True).status("Working out the map"):
         if table_path is not None:
-            moment = from_table(site, table_path, at_ns, history)
+            moment = from_table(site, table_path, at_ns, history, fitted=fitted)
         else:
             path = node_folders(site_path, str(node_id), data_dir).data_dir / FILE_NAME
-            moment = from_store(site, path, time.time_ns() if at_ns is None else at_ns)
+            moment = from_store(
+                site, path, time.time_ns() if at_ns is None else at_ns, fitted=fitted
+            )
         out_dir.mkdir(parents=True, exist_ok=True)
         write_files(out_dir, site, moment)
     for line in moment.tally.describe():
         click.echo(line, err=True)
+    if fitted:
+        used = moment.grid.settings
+        keys = f"prior: {used.prior:g}, half_life_s: {used.half_life_s:g}"
+        click.echo(f"Fitted {{{keys}}}. Put those in the site's risk_map for the nodes to use.")
     watched = f"{moment.watched.sum():,} of {len(moment.risk):,} cells are watched"
     click.echo(
         f"{watched}; the highest risk is {moment.risk.max():.3g}. See {out_dir / 'risk.svg'}"

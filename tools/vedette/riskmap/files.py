@@ -27,6 +27,7 @@ def write_files(out_dir: Path, site: Site, moment: Moment) -> None:
         "sightings": counts,
         "cells": len(moment.risk),
         "watched": int(moment.watched.sum()),
+        **moment.grid.settings.model_dump(include={"prior", "half_life_s"}),
     }
     texts = {
         "risk.geojson": _geojson(view, frame),
@@ -68,6 +69,5 @@ def _geojson(view: RiskView, frame: Frame) -> str:
             "watched": bool(watched),
         }
         geometry = {"type": "Polygon", "coordinates": [ring]}
-        feature = {"type": "Feature", "properties": properties, "geometry": geometry}
-        features.append(json.dumps(feature))
-    return '{"type": "FeatureCollection", "features": [\n' + ",\n".join(features) + "\n]}\n"
+        features.append({"type": "Feature", "properties": properties, "geometry": geometry})
+    return json.dumps({"type": "FeatureCollection", "features": features}) + "\n"

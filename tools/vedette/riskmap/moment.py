@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from vedette.risk_map_aggregator.store import Store
 from vedette.risk_map_aggregator.view import make_view
 from vedette.risk_map_aggregator.whereabouts import Whereabouts
 from vedette.risk_map_aggregator.work import finish
+from vedette.riskmap.fitting import fit
 from vedette.riskmap.history import read_history
 from vedette.site.model import Site
 from vedette.site.risk import MAX_FOOTPRINT_CELLS
@@ -50,7 +51,9 @@ class Moment:
     tally: Tally = field(default_factory=Tally)
 
 
-def from_table(site: Site, path: Path, at_ns: int | None, history: Path | None = None) -> Moment:
+def from_table(
+    site: Site, path: Path, at_ns: int | None, history: Path | None = None, *, fitted: bool = False
+) -> Moment:
     """With no time, it is that of the last sighting."""
     cells = Field(site)
     table, reports = read_sightings(path, site)
@@ -71,12 +74,11 @@ def from_table(site: Site, path: Path, at_ns: int | None, history: Path | None =
         chosen[good[wrong]] = True
         table.reject(chosen, _REASONS[cause])
     distinct = _in_order(rows, table.good[good])
-    return _work_out(
-        site, cells, start, distinct, at_ns, table.tally(int(table.good.sum()) - len(distinct))
-    )
+    moment = _work_out(site, cells, start, distinct, at_ns, fitted)
+    return replace(moment, tally=table.tally(int(table.good.sum()) - len(distinct)))
 
 
-def from_store(site: Site, path: Path, at_ns: int) -> Moment:
+def from_store(site: Site, path: Path, at_ns: int, *, fitted: bool = False) -> Moment:
     cells = Field(site)
     if not path.exists():
         raise InputError(f"{path}: no such file; has this node run, with a risk_map?")
@@ -90,7 +92,7 @@ def from_store(site: Site, path: Path, at_ns: int) -> Moment:
         raise InputError(f"{path}: it goes back only to {seconds_cell(start.until_ns)}")
     judge = Judge(cells.grid, site.scouts)
     rows = judge.usable(restored.rows, start.until_ns if start else NO_TIME, at_ns)
-    return _work_out(site, cells, start, _in_order(rows, np.ones(len(rows), bool)), at_ns, Tally())
+    return _work_out(site, cells, start, _in_order(rows, np.ones(len(rows), bool)), at_ns, fitted)
 
 
 def _in_order(rows: Records, chosen: NDArray[np.bool_]) -> Records:
@@ -109,8 +111,10 @@ def _spans(rows: Records) -> list[list[Records]]:
 
 
 def _work_out(
-    site: Site, cells: Field, start: Settled | None, rows: Records, at_ns: int, tally: Tally
+    site: Site, cells: Field, start: Settled | None, rows: Records, at_ns: int, fitted: bool
 ) -> Moment:
+    if fitted:
+        cells = Field(site.model_copy(update={"risk_map": fit(cells.grid, rows)}))
     belief, scouts = cells.blank(), Whereabouts(site.scouts)
     if start is not None:
         cells.restore(start, belief)
@@ -127,4 +131,4 @@ def _work_out(
     for first in range(0, len(risk), PATCH_CELLS):
         some = np.arange(first, min(first + PATCH_CELLS, len(risk)))
         age_s[some], watched[some] = cells.ages(some, at_ns)
-    return Moment(cells.grid, risk, age_s, watched, view, tally)
+    return Moment(cells.grid, risk, age_s, watched, view)
