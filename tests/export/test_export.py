@@ -14,6 +14,7 @@ from vedette.alert_broker.edge import BrokerEdge
 from vedette.alert_broker.local import Send, Sent
 from vedette.cli.export import command
 from vedette.errors import InputError
+from vedette.export.replayable import for_replay, levelled
 from vedette.messages.alerts import AlertChange, Entries, Link, Request
 from vedette.messages.base import Message
 from vedette.messages.fusion import Contribution
@@ -140,6 +141,25 @@ def test_the_export_replays_as_it_is_and_gives_the_recorded_tracks(out):
     errors_m = tracks.position_m - truth_m((tracks.time_ns - ns(START_S)) / 1e9)
     assert np.median(np.linalg.norm(errors_m, axis=1)) < 1
     assert "warning" in {change.level for change in again.alerts}
+
+
+def test_its_site_is_short_and_has_the_same_sensors(out):
+    text = (out / "site.yaml").read_text(encoding="utf-8")
+    assert "friends: []" in text and "sigma_tdoa_s" not in text
+    assert load_site(out / "site.yaml") == levelled(load_site(out / "settings.yaml"))
+
+
+def test_a_value_that_is_another_kinds_default_is_kept():
+    camera = SITE.sensors[0].model_copy(update={"kind": "camera", "sigma_deg": 1, "rate_hz": 1})
+    node = SITE.nodes[0].model_copy(update={"sensors": (camera,), "neighbours": ()})
+    site = Site(version=1, origin=SITE.origin, nodes=[node])
+    (kept,) = for_replay(site, Recording(blank_observations(0)))[0].sensors
+    assert (kept.sigma_deg, kept.rate_hz) == (1, 1)
+
+
+def test_a_replay_never_writes_over_it(out):
+    with pytest.raises(InputError, match="holds an export"):
+        replay(out / "site.yaml", out / "observations.csv", out, services=())
 
 
 def test_other_nodes_claims_and_weather_are_kept(out):

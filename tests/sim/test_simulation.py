@@ -158,3 +158,12 @@ def test_too_large_a_scenario_is_refused(tmp_path, text):
 def test_an_unknown_name_suggests_a_built_in_one():
     with pytest.raises(InputError, match="did you mean 'swarm'"):
         simulate("sworm")
+
+
+def test_only_an_earlier_simulation_is_written_over(tmp_path):
+    (tmp_path / "site.yaml").write_text("# mine")
+    with pytest.raises(InputError, match=r"site\.yaml: the output would overwrite"):
+        simulate("dash", tmp_path)
+    for seed in (0, 1):
+        simulate("dash", tmp_path / "out", seed=seed)
+    assert (tmp_path / "site.yaml").read_text() == "# mine"

@@ -112,7 +112,8 @@ def test_a_feed_that_names_north_is_corrected_by_its_own_key(folder):
     (folder / "fed.yaml").write_text(yaml.safe_dump(site))
     run(folder, "--flight", folder / "truth.csv", site="fed.yaml")
     sensor = load_site(folder / "out/site.yaml").sensors[1]
-    assert (sensor.heading_deg, sensor.feed.bearing_offset_deg) == (0, pytest.approx(8, abs=0.1))
+    assert (sensor.heading_deg, sensor.feed.bearing_offset_deg) == (0, pytest.approx(7, abs=0.1))
+    assert "no values changed" in run(folder, site="out/site.yaml", out="out/twice.yaml")
 
 
 @pytest.mark.parametrize("which", ["clutter", "right round", "unknown", "radars", "offset"])

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from vedette.bench.align_scenes import CAMERA, scene
 from vedette.cli.align import command
-from vedette.export.observed import for_replay
+from vedette.export.replayable import for_replay
 from vedette.messages.sensing import Readings
 from vedette.sensor_ingest.core import Ingest
 from vedette.site.load import dump_site, load_site
@@ -40,7 +40,7 @@ def export(folder, site, rows):
     write_observations(folder / "observations.csv", levelled, recording)
     (folder / "site.yaml").write_text(dump_site(levelled))
     (folder / "settings.yaml").write_text(dump_site(site))
-    (folder / "manifest.json").write_text("{}")
+    (folder / "manifest.json").write_text('{"version": 2, "vedette": "0"}')
     return folder / "observations.csv"
 
 
@@ -61,6 +61,22 @@ def test_only_the_knocked_camera_is_changed(flight, tmp_path, site_name, heading
     assert "1 value changed" in said
     solved = load_site(tmp_path / "aligned.yaml").sensors[0]
     assert solved.heading_deg == pytest.approx(heading_deg, abs=0.1)
+
+
+@pytest.mark.parametrize(("site_name", "offset_deg"), [("site.yaml", 5), ("out/site.yaml", 2)])
+def test_a_feeds_offset_is_counted_once(flight, tmp_path, site_name, offset_deg):
+    feed = {"format": "sapient", "listen": "127.0.0.1:5020", "bearing_offset_deg": 3}
+    changes = MOUNTINGS | {"n3-camera": {"feed": feed}}
+    site = site_file(tmp_path / "site.yaml", flight.stated, changes)
+    rows = flight.simulated.observations.rows.copy()
+    rows["azimuth_deg"][rows["sensor"] == 3] -= 5
+    table = export(tmp_path / "out", site, rows)
+
+    arguments = [tmp_path / site_name, table, "--out", tmp_path / "aligned.yaml"]
+    CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+
+    solved = load_site(tmp_path / "aligned.yaml").sensors[3]
+    assert solved.feed.bearing_offset_deg == pytest.approx(offset_deg, abs=0.1)
 
 
 def test_a_tilted_sensor_with_no_elevation_gets_its_own_bearings_back(flight, tmp_path):

@@ -45,6 +45,7 @@ async def prepare(names: Collection[str], monitor: Monitor) -> dict[str, Parts]:
             log.info("waiting for %s", monitor.waiting_for)
         parts[name] = await loading
     gc.freeze()  # or each full collection would walk all of numba, and hold up the alert path
+    gc.set_threshold(700)  # back to Python's short pauses, now that the imports are done
     monitor.waiting_for = "the services to start"
     return parts
 

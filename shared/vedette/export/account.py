@@ -74,6 +74,7 @@ def _lines(incident: Incident) -> Iterator[Line]:
             yield Line(entry.time_ns, entry.alert_id, DONE[entry.verb], text)
         elif isinstance(entry, Notice):
             words = [f"{event_of(entry).capitalize()}, {entry.cause}."]
+            words += [entry.threat.reason] * (entry.cause == "escalated")
             for name in (name for name in entry.audience if name in outputs):
                 if sent := deliveries[entry.key].get(name):
                     late_s = (sent.time_ns - entry.time_ns) / 1e9

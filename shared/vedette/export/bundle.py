@@ -9,7 +9,7 @@ from vedette.errors import InputError
 from vedette.export.account import write_account, write_actions, write_notices
 from vedette.export.incident import Incident
 from vedette.export.kml import write_kml
-from vedette.export.observed import for_replay
+from vedette.export.replayable import VERSION, for_replay
 from vedette.record.words import iso_time
 from vedette.report.page import write_report
 from vedette.site.load import dump_site
@@ -18,7 +18,6 @@ from vedette.tables.observations import write_observations
 from vedette.tables.paths import write_tracks
 from vedette.tables.table import Tally
 
-VERSION = 1
 SUMS = "SHA256SUMS"
 FILES = {
     "report.html": "What happened, who was told and what they did.",

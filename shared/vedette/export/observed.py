@@ -1,7 +1,6 @@
-"""Turns what a node heard, from its own sensors and from other nodes, into a replay's input."""
+"""Turns what a node heard, from its own sensors and from other nodes, into one recording."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from vedette.messages.fusion import REPORT, Contribution
 from vedette.messages.sensing import CONDITION, OBSERVATION, Conditions, Observations
 from vedette.record.store import Record, Settings
 from vedette.site.model import Site
-from vedette.site.sensor import Sensor
 from vedette.tables.observations import Recording
 
 # The record is indexed by arrival. Weather is reported seldom, and observations can come late.
@@ -91,25 +89,3 @@ def _rows(site: Site, time_ns: int, told: Conditions) -> list[tuple[object, ...]
             given = [np.nan, np.nan] if rows else levels
             rows.append((time_ns, *given, site.sensor_index[sensor.id], backlit))
     return rows
-
-
-def for_replay(site: Site, recording: Recording) -> tuple[Site, Recording]:
-    """A site and its table in which no mounting or clock offset is applied a second time.
-
-    A heading also says where a sensor of limited view looks. So such a sensor keeps it, and its
-    azimuths are turned back by as much. The site has no outputs, so that nothing run from it sends.
-    """
-
-    def levelled(sensor: Sensor) -> Sensor:
-        heading_deg = sensor.heading_deg if sensor.fov_deg else 0.0
-        zeros = dict.fromkeys(("pitch_deg", "roll_deg", "clock_offset_s"), 0.0)
-        return sensor.model_copy(update={"heading_deg": heading_deg, **zeros})
-
-    nodes = [n.model_copy(update={"sensors": tuple(map(levelled, n.sensors))}) for n in site.nodes]
-    fields = {name: getattr(site, name) for name in Site.model_fields}
-    alerts = site.alerts.model_copy(update={"outputs": ()})
-    site = Site(**fields | {"nodes": nodes, "alerts": alerts})
-    rows = recording.rows.copy()
-    headings_deg = np.array([sensor.heading_deg for sensor in site.sensors])
-    rows["azimuth_deg"] = (rows["azimuth_deg"] - headings_deg[rows["sensor"]]) % 360 % 360
-    return site, replace(recording, rows=rows)

@@ -51,6 +51,7 @@ class Plan:
     nodes: dict[str, tuple[float, float]]
     links: list[tuple[tuple[float, float], tuple[float, float]]]
     views: list[str]  # outlines of what the sensors can see
+    obstacles: list[str]  # their corners
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,7 @@ def draw_plan(site: Site, positions_m: Array) -> Plan:
         nodes=nodes,
         links=[(nodes[a], nodes[b]) for a, b in linked[:MAX_LINES]],
         views=[_view(sensor) for sensor in site.sensors],
+        obstacles=[points(*(np.array(o.polygon_m) * (1, -1)).T) for o in site.obstacles],
     )
 
 

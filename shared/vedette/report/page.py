@@ -72,8 +72,7 @@ def write_report(
     node_ids = list(changes)[:MAX_NODES]
     drawn = draw_tracks(tracks, node_ids, zero_ns)
     nodes = [{"id": i, "tracks": drawn[i], **_alerts_of_node(changes[i])} for i in node_ids]
-    assets = Path(__file__).parent
-    script = (assets / "report.js").read_text(encoding="utf-8")
+    script = Path(__file__).with_name("report.js").read_text(encoding="utf-8")
     environment = templates()
     environment.filters["clock"] = clock
     environment.filters["at"] = lambda time_ns: round((time_ns - zero_ns) / SECOND_NS, 3)
@@ -85,9 +84,7 @@ def write_report(
         node_count=len(changes),
         plan=draw_plan(site, tracks.position_m),
         heights=draw_heights(tracks.position_m[:, 2], zero_ns // SECOND_NS, duration_s, dated),
-        date=datetime.fromtimestamp(zero_ns // SECOND_NS, UTC).strftime("%Y-%m-%d")
-        if dated
-        else "",
+        date=f"{datetime.fromtimestamp(zero_ns // SECOND_NS, UTC):%Y-%m-%d}" if dated else "",
         zero_s=zero_ns // SECOND_NS,
         duration_s=duration_s,
         length=_length((end_ns - start_ns) / SECOND_NS),
@@ -96,7 +93,6 @@ def write_report(
         rejections=tally.rejections[:MAX_REJECTIONS],
         counts=sorted((name, count) for name, count in (counts or {}).items() if count),
         settings=settings or {},
-        style=(assets / "report.css").read_text(encoding="utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vedette.cli.options import data_option
+from vedette.cli.options import (
+    data_option,
+    site_argument,
+)
 from vedette.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -62,7 +65,7 @@ def _describe(view: "AlertView") -> str:
 
 
 @click.command("alerts")
-@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@site_argument
 @click.argument("node_id", metavar="NODE")
 @click.argument(
     "verb",

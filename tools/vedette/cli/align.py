@@ -5,13 +5,17 @@ from pathlib import Path
 
 import click
 
+from vedette.cli.options import (
+    FILE,
+    counted,
+    make_room,
+    site_argument,
+)
 from vedette.errors import InputError
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("align")
-@click.argument("site_path", metavar="SITE", type=FILE)
+@site_argument
 @click.argument("table_path", metavar="OBSERVATIONS", type=FILE)
 @click.option(
     "--flight",
@@ -46,15 +50,9 @@ def command(
     site = load_site(site_path)
     if not site.sensors:
         raise InputError(f"{site_path}: nodes: none has a sensor, so there is nothing to align")
-    inputs = [path.resolve() for path in (table_path, flight_path) if path]
-    for path, spared in (
-        (out_path, inputs),
-        (json_path, [*inputs, site_path.resolve(), out_path.resolve()]),
-    ):
-        if path is not None:
-            if path.resolve() in spared:
-                raise InputError(f"{path}: the output would overwrite it; choose another name")
-            path.parent.mkdir(parents=True, exist_ok=True)
+    make_room(out_path, table_path, flight_path)
+    if json_path:
+        make_room(json_path, table_path, flight_path, site_path, out_path)
     with Console(stderr=True).status("Reading") as status:
         recording = read_raw(table_path, site)
         log = read_flight_log(flight_path, site) if flight_path else None
@@ -67,7 +65,7 @@ def command(
         report = json.dumps(align_report.as_json(alignment), indent=2)
         json_path.write_text(report + "\n", encoding="utf-8")
     click.echo("\n".join(align_report.describe(alignment)))
-    click.echo(f"{out_path}: {len(changes) or 'no'} value{'s' * (len(changes) != 1)} changed")
+    click.echo(f"{out_path}: {counted(value=len(changes)) if changes else 'no values'} changed")
     if (site_path.parent / "keys").is_dir() and not (out_path.parent / "keys").is_dir():
         click.echo(
             f"A live node looks for its keys beside the site file; they are in {site_path.parent}."

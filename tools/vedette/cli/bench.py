@@ -10,10 +10,13 @@ import click
 
 from vedette.bench import BENCHES
 from vedette.bench.harness import Measure, Options
+from vedette.cli.options import (
+    FILE,
+    FOLDER,
+)
 from vedette.errors import InputError
 
 EXTRA = ("filterpy", "matplotlib", "playwright", "pyroomacoustics", "stonesoup")
-FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command("bench")
@@ -21,7 +24,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option(
     "--json",
     "json_path",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="Also write the measures here.",
 )
 @click.option("--full", is_flag=True, help="More seeds and longer runs.")

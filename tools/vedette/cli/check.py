@@ -4,16 +4,19 @@ from pathlib import Path
 
 import click
 
+from vedette.cli.options import (
+    counted,
+    site_argument,
+)
 from vedette.site.load import load_site
 
 
 @click.command("check")
-@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@site_argument
 def command(site_path: Path) -> None:
     """Validate a site file. Exits with 0, or with 2 and every problem with its line."""
     site = load_site(site_path)
-    counts = {"node": len(site.nodes), "sensor": len(site.sensors), "zone": len(site.zones)}
-    held = ", ".join(f"{count} {what}{'s' * (count != 1)}" for what, count in counts.items())
+    held = counted(node=len(site.nodes), sensor=len(site.sensors), zone=len(site.zones))
     click.echo(f"{site_path}: valid, with {held}")
     if not site.sensors:
         click.echo("With no sensors, nothing will be tracked.")

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import out_option
+from vedette.cli.options import (
+    out_option,
+    site_argument,
+)
 from vedette.deploy.containers import EXTRAS, Images, slug
 from vedette.errors import InputError, suggestion
 
@@ -13,7 +16,7 @@ _USUAL = Images()
 
 
 @click.command("deploy")
-@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@site_argument
 @out_option("The folder to write. It will hold secrets.")
 @click.option("--images", default=_USUAL.prefix, show_default=True, help="Image names' start.")
 @click.option("--tag", default=_USUAL.tag, show_default=True, help="The images' tag.")

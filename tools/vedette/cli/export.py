@@ -4,7 +4,11 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import data_option, out_option
+from vedette.cli.options import (
+    data_option,
+    out_option,
+    site_argument,
+)
 from vedette.errors import InputError, suggestion
 
 
@@ -26,7 +30,7 @@ def _time_ns(_context: click.Context, _option: click.Parameter, text: str | None
 
 
 @click.command("export")
-@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@site_argument
 @click.argument("node_id", metavar="NODE")
 @out_option("A new folder for the evidence.")
 @click.option("--alert", "alert_id", metavar="ID", help="This alert's incident.")

@@ -4,13 +4,16 @@ from pathlib import Path
 
 import click
 
+from vedette.cli.options import (
+    FILE,
+    make_room,
+    site_argument,
+)
 from vedette.errors import InputError
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("fit")
-@click.argument("site_path", metavar="SITE", type=FILE)
+@site_argument
 @click.argument("observations_path", metavar="OBSERVATIONS", type=FILE)
 @click.option(
     "--flight", "truth_path", required=True, type=FILE, help="A truth table of what was flown."
@@ -25,10 +28,7 @@ def command(site_path: Path, observations_path: Path, truth_path: Path, out_path
     from vedette.tables.paths import read_truth
     from vedette.training.policy.fitting import as_yaml_data, fit_sensors
 
-    if out_path.resolve() in [
-        path.resolve() for path in (site_path, observations_path, truth_path)
-    ]:
-        raise InputError(f"{out_path}: the output would overwrite an input; choose another name")
+    make_room(out_path, site_path, observations_path, truth_path)
     site = load_site(site_path)
     recording, truth = read_observations(observations_path, site), read_truth(truth_path)
     for line in (*recording.tally.describe(), *truth.tally.describe()):
@@ -46,3 +46,4 @@ def command(site_path: Path, observations_path: Path, truth_path: Path, out_path
         )
     text = yaml.safe_dump(as_yaml_data(fits), sort_keys=False, default_flow_style=None)
     out_path.write_text(text, encoding="utf-8")
+    click.echo(f"Wrote {out_path}.")

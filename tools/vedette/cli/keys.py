@@ -6,11 +6,12 @@ from pathlib import Path
 import click
 
 from vedette import keys
+from vedette.cli.options import (
+    site_argument,
+)
 from vedette.errors import InputError, suggestion
 from vedette.site.load import load_site
 from vedette.site.model import Site
-
-_site_argument = click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
 
 
 @click.group("keys")
@@ -23,7 +24,7 @@ def command() -> None:
 
 
 @command.command("list")
-@_site_argument
+@site_argument
 def list_keys(site_path: Path) -> None:
     """Show each node's and scout's key, and whether its secret is on this host."""
     site, folder = load_site(site_path), site_path.parent
@@ -41,7 +42,7 @@ def list_keys(site_path: Path) -> None:
 
 def _for_a_node(action: Callable[[Path, str], str]) -> None:
     @command.command(action.__name__, help=f"{action.__doc__} NODE may be a scout.")
-    @_site_argument
+    @site_argument
     @click.argument("node_id", metavar="NODE")
     def run(site_path: Path, node_id: str) -> None:
         site, folder = load_site(site_path), site_path.parent

@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -48,6 +49,7 @@ click.version_option(package_name="vedette")(vedette)
 def main() -> None:
     # Our matrices are small, so more threads would only spin, and on a busy node for very long.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # imports make many objects and no garbage
     try:
         vedette()
     except InputError as error:
@@ -58,3 +60,5 @@ def main() -> None:
             raise
         click.echo(f"{error.filename}: {error.strerror}", err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would search them all for cycles again as it exits

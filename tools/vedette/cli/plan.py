@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vedette.cli.options import Finite, out_option
+from vedette.cli.options import (
+    Finite,
+    out_option,
+    site_argument,
+)
 from vedette.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command("plan", context_settings={"show_default": True})
-@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@site_argument
 @out_option("The folder for plan.html and its tables.")
 @click.option(
     "--up-m", type=Finite(-1e4, 1e4), help="The drone's height.  [default: 60 m over the ground]"

@@ -5,12 +5,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vedette.cli.options import Finite, out_option
+from vedette.cli.options import (
+    FILE,
+    Finite,
+    counted,
+    out_option,
+    site_argument,
+)
 
 if TYPE_CHECKING:
     from vedette.sim.replaying import Fusion
 
-FILE = click.Path(path_type=Path)
 LOSSES = {
     "observations_too_old": "observations dropped as too late to use; check received_s and delays",
     "observations_shed": "observations shed from floods of clutter",
@@ -19,7 +24,7 @@ LOSSES = {
 
 
 @click.command("replay")
-@click.argument("site_path", metavar="SITE", type=FILE)
+@site_argument
 @click.argument("table_path", metavar="OBSERVATIONS", type=FILE)
 @out_option("The folder for tracks.csv, alerts.csv, summary.json and report.html.")
 @click.option(
@@ -48,7 +53,7 @@ def command(
     from rich.progress import Progress
 
     from vedette.services import ESTIMATOR
-    from vedette.sim.replaying import replay
+    from vedette.sim.replaying import open_folder, replay
     from vedette.site.load import load_site
     from vedette.tables.observations import read_observations
 
@@ -57,7 +62,7 @@ def command(
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Reading", total=None)
         recording = read_observations(table_path, site)
-        out_dir.mkdir(parents=True, exist_ok=True)  # a bad folder is refused before the long part
+        open_folder(out_dir)  # a bad one is refused before the long part
         bar.update(task, description="Loading kernels (a first run compiles them)")
         replayed = replay(
             site,
@@ -80,6 +85,7 @@ def command(
         lost = {node: each[ESTIMATOR].get(name, 0) for node, each in summary["counts"].items()}
         if lost[worst := max(lost, key=lost.__getitem__)]:
             click.echo(f"node {worst}: {lost[worst]:,} {words}", err=True)
-    counts = {"row": recording.tally.read, "track": summary["tracks"], "alert": summary["alerts"]}
-    held = ", ".join(f"{count:,} {what}{'s' * (count != 1)}" for what, count in counts.items())
+    merged = {change.alert_id for change in replayed.alerts if change.level == "superseded"}
+    alerts = summary["alerts"] - len(merged)  # as the report counts them
+    held = counted(row=recording.tally.read, track=summary["tracks"], alert=alerts)
     click.echo(f"{held}. See {out_dir / 'report.html'}")

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import Finite
+from vedette.cli.options import (
+    FILE,
+    Finite,
+    counted,
+)
 
-FILE = click.Path(path_type=Path)
 COLUMNS = {
     "rmse_m": ("RMSE m", ".3f"),
     "tracked": ("tracked", ".2%"),
@@ -71,6 +74,6 @@ def command(
     for name, *cells in rows:
         click.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
     click.echo(
-        f"same id {result.same_id:.2%}; {result.targets} target{'s' * (result.targets != 1)}, "
+        f"same id {result.same_id:.2%}; {counted(target=result.targets)}, "
         f"{result.scored_s:g} s scored, matched within {match_m:g} m"
     )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import out_option
+from vedette.cli.options import counted, out_option
 from vedette.sim.built_in import BUILT_IN, FOLDER
 
 
@@ -27,10 +27,6 @@ def command(scenario: str, out_dir: Path, seed: int, nodes: int | None) -> None:
 
     with Console(stderr=True).status("Simulating"):
         simulated = simulate(scenario, out_dir, seed=seed, nodes=nodes)
-    counts = {
-        "node": len(simulated.site.nodes),
-        "target": len(simulated.flights),
-        "row": simulated.observations.tally.read,
-    }
-    held = ", ".join(f"{count:,} {what}{'s' * (count != 1)}" for what, count in counts.items())
+    rows = simulated.observations.tally.read
+    held = counted(node=len(simulated.site.nodes), target=len(simulated.flights), row=rows)
     click.echo(f"{out_dir}: {held} of observations")

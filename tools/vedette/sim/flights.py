@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
+import scipy
 from scipy.interpolate import Akima1DInterpolator, CubicSpline
-from scipy.ndimage import gaussian_filter1d
 
 from vedette.arrays import Array
 from vedette.sensing.environment import SIGNATURES, Signature
@@ -101,7 +100,8 @@ def _path(
         return path_m
     margin = int(5 * CORNER_S / STEP_S)  # mirrored through each end, which so keeps its velocity
     padded_m = np.pad(path_m, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
-    return np.asarray(gaussian_filter1d(padded_m, CORNER_S / STEP_S, axis=0)[margin:-margin])
+    rounded_m = scipy.ndimage.gaussian_filter1d(padded_m, CORNER_S / STEP_S, axis=0)
+    return np.asarray(rounded_m[margin:-margin])
 
 
 def _until(time_s: Array, end_s: float) -> Array:
@@ -125,7 +125,7 @@ def _steered(leg: Leg, stretch: _Stretch) -> Array:
         heading += speed_mps * time_s / (leg.radius_m or max(distance_m, 1)) - np.pi / 2
     climb_mps = np.full_like(time_s, draw(*leg.climb_mps))
     velocity_mps = np.c_[speed_mps * np.sin(heading), speed_mps * np.cos(heading), climb_mps]
-    return np.asarray(cumulative_trapezoid(velocity_mps, time_s, axis=0, initial=0))
+    return np.asarray(scipy.integrate.cumulative_trapezoid(velocity_mps, time_s, axis=0, initial=0))
 
 
 def _hover(leg: Leg, stretch: _Stretch) -> Array:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
 from vedette.arrays import Array, Ints, Records
 from vedette.messages.base import SECOND_NS
@@ -224,7 +224,7 @@ class SimulatedSensor:
         kept = np.exp(-1 / (self._sensor.rate_hz * self._behaviour.drift_s))
         steps = self._random.normal(0, self._behaviour.drift_deg, (2, len(self._scans_s)))
         steps[:, 1:] *= np.sqrt(1 - kept**2)
-        return np.asarray(lfilter([1], [1, -kept], steps)[:, scan])
+        return np.asarray(scipy.signal.lfilter([1], [1, -kept], steps)[:, scan])
 
     def _add_time_differences(self, rows: Records, echoes: Echoes) -> None:
         reference = self._site.sensor_index[str(self._behaviour.reference_id)]

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from vedette.errors import InputError, suggestion
+from vedette.export.replayable import export_version, without_offsets
 from vedette.messages.alerts import AlertChange
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import Tracks
@@ -33,9 +34,8 @@ from vedette.yamlfile import Location, Problem, load_model
 Fusion = Literal["relay", "rounds", "intersection", "central"]
 
 SUMMARY_VERSION = 1
-REPLAYED = tuple(
-    name for name in SERVICES if name not in (RISK, "console")
-)  # these add to no table
+# The other two add to no table.
+REPLAYED = tuple(name for name in SERVICES if name not in (RISK, "console"))
 _INTERSECTION = "vedette.sim.intersection:IntersectionEstimator"
 _CENTRAL_BATCH_NS = STEP_NS // 2
 _WARM_UP_NS = SECOND_NS  # the mesh is up before the first observation, as it would be on a site
@@ -55,8 +55,7 @@ class Replayed:
     def write(self, out_dir: Path | str) -> None:
         from vedette.report.page import write_report
 
-        out, summary = Path(out_dir), self.summary
-        out.mkdir(parents=True, exist_ok=True)
+        out, summary = open_folder(out_dir), self.summary
         write_tracks(out / "tracks.csv", self.tracks, self.site.origin.frame)
         write_alerts(out / "alerts.csv", self.alerts)
         (out / "summary.json").write_text(f"{json.dumps(summary, indent=2)}\n", encoding="utf-8")
@@ -81,6 +80,15 @@ class Replayed:
             counts=counts,
             settings=settings,
         )
+
+
+def open_folder(out_dir: Path | str) -> Path:
+    """An export's files have the same names as a replay's, and cannot be made again."""
+    out = Path(out_dir)
+    if export_version(out):
+        raise InputError(f"{out}: this holds an export, which would be lost; choose another folder")
+    out.mkdir(parents=True, exist_ok=True)
+    return out
 
 
 def replay(
@@ -111,6 +119,8 @@ def replay(
     recording = observations
     if not isinstance(recording, Recording):
         recording = read_observations(recording, site)
+    if recording.tally.source and export_version(Path(recording.tally.source).parent) == 1:
+        site = without_offsets(site)
     fusion = fusion or site.tracking.fusion
     if fusion == "central":
         faults = Faults(delay_ms=0)

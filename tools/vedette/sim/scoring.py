@@ -19,6 +19,7 @@ from vedette.messages.base import SECOND_NS
 from vedette.tables.paths import STEP_NS, Paths, read_tracks, read_truth
 
 _ON_TIME_NS = SECOND_NS // 1000
+_PAIRS_AT_ONCE = 200_000
 _TRACK_GAP_NS = 1.5 * STEP_NS
 _TRUTH_GAP_NS = (0.25 * SECOND_NS, 60 * SECOND_NS)  # the least and the most that is bridged
 
@@ -197,23 +198,27 @@ def _match(targets_m: Array, present: Ints, tracks_m: Array, moment: Ints, match
     held = np.bincount(moment, minlength=len(present))
     first_target, first_track = np.cumsum(present) - present, np.cumsum(held) - held
     track_of = np.full(len(targets_m), -1)
-    alone = (present == 1) & (held == 1)
-    track_of[first_target[alone]] = first_track[alone]
-    if len(contested := np.flatnonzero(~alone & (held > 0))):
-        from scipy.optimize import linear_sum_assignment
-
-        spans = np.column_stack(
-            [first_target, first_target + present, first_track, first_track + held]
-        )
-        for a, b, c, d in spans[contested].tolist():
-            miss_m = targets_m[a:b, None] - tracks_m[c:d]
-            cost_m2 = np.minimum(np.einsum("ijk,ijk->ij", miss_m, miss_m), match_m**2)
-            rows, columns = linear_sum_assignment(cost_m2)
-            track_of[a + rows] = c + columns
-    paired = np.flatnonzero(track_of >= 0)
-    error_m = np.linalg.norm(targets_m[paired] - tracks_m[track_of[paired]], axis=1)
-    track_of[paired[error_m > match_m]] = -1
+    for targets, tracks in np.unique(np.c_[present, held][held > 0], axis=0).tolist():
+        alike = np.flatnonzero((present == targets) & (held == tracks))
+        for some in np.array_split(alike, len(alike) * targets * tracks // _PAIRS_AT_ONCE + 1):
+            target, first = first_target[some, None] + np.arange(targets), first_track[some, None]
+            miss_m = targets_m[target][:, :, None] - tracks_m[first + np.arange(tracks)][:, None]
+            chosen = _assign(np.einsum("...k,...k", miss_m, miss_m), match_m**2)
+            track_of[target] = np.where(chosen >= 0, first + chosen, -1)
     return track_of
+
+
+def _assign(cost: Array, most: float) -> Ints:
+    """By moment and target, a track or -1. The nearest are the best, unless two share one."""
+    chosen = np.where(cost.min(axis=2) <= most, cost.argmin(axis=2), -1)
+    ordered = np.sort(chosen)
+    for at in np.flatnonzero(((np.diff(ordered) == 0) & (ordered[:, 1:] >= 0)).any(axis=1)):
+        from scipy.optimize import linear_sum_assignment  # takes longer than most scoring
+
+        rows, columns = linear_sum_assignment(np.minimum(cost[at], most))
+        chosen[at] = -1
+        chosen[at, rows] = np.where(cost[at, rows, columns] <= most, columns, -1)
+    return chosen
 
 
 def _switches(target: Ints, track: Ints) -> int:

@@ -45,14 +45,14 @@ class Simulated:
     def write(self, out_dir: Path | str) -> None:
         out = Path(out_dir)
         out.mkdir(parents=True, exist_ok=True)
-        (out / "site.yaml").write_text(dump_site(self.site), encoding="utf-8")
-        write_observations(out / "observations.csv", self.site, self.observations)
-        write_truth(out / "truth.csv", self.truth)
         with TableWriter(out / "targets.csv", ["target_id", "class", "friendly"]) as writer:
             writer.write(
                 [text_cell(f.id), f.target.class_, str(int(f.target.friendly))]
                 for f in self.flights
             )
+        (out / "site.yaml").write_text(dump_site(self.site), encoding="utf-8")
+        write_observations(out / "observations.csv", self.site, self.observations)
+        write_truth(out / "truth.csv", self.truth)
         # Always written, so that an earlier run's faults cannot pass for this one's.
         faults = (self.faults or Faults()).model_dump(mode="json", exclude_none=True)
         (out / "faults.yaml").write_text(yaml.safe_dump(faults, sort_keys=False), encoding="utf-8")
@@ -67,8 +67,10 @@ def simulate(
 ) -> Simulated:
     """`scenario` may be a file or a built-in name. `nodes` overrides the size of its ring."""
     setting = load_setting(scenario, nodes, np.random.default_rng([seed, _LAYOUT]))
-    if out_dir is not None and setting.scenario.site and not isinstance(scenario, Scenario):
-        _spare_the_site_file(Path(scenario).parent / setting.scenario.site, Path(out_dir))
+    if out_dir is not None:
+        own_site = setting.scenario.site and not isinstance(scenario, Scenario)
+        used = Path(str(scenario)).parent / str(setting.scenario.site) if own_site else None
+        _spare_others_files(Path(out_dir), used)
     simulated = simulate_setting(setting, seed)
     if out_dir is not None:
         simulated.write(out_dir)
@@ -96,9 +98,12 @@ def _with_obstacles(setting: Setting) -> Site:
     return setting.site.model_copy(update={"obstacles": obstacles}) if obstacles else setting.site
 
 
-def _spare_the_site_file(site_path: Path, out_dir: Path) -> None:
-    if site_path.resolve() == (out_dir / "site.yaml").resolve():
-        raise InputError(f"{site_path}: the output would overwrite it; choose another folder")
+def _spare_others_files(out: Path, site_path: Path | None) -> None:
+    """Only an earlier simulation's files are replaced, and never the site that this one reads."""
+    simulated = (out / "targets.csv").exists()
+    for path in (out / name for name in ("site.yaml", "observations.csv", "truth.csv")):
+        if path.exists() and (not simulated or (site_path and path.samefile(site_path))):
+            raise InputError(f"{path}: the output would overwrite it; choose another folder")
 
 
 def fly_targets(setting: Setting, seed: int) -> list[Flight]:

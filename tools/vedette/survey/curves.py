@@ -17,6 +17,7 @@ JERK_M2PS5 = 50.0  # white jerk: a drone flown briskly
 LEAST_S = 2.0
 ROAM_KNOTS = 11
 _BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+_RATES = _BASIS[1:] * [[1], [2], [3]] / KNOT_S
 
 
 @dataclass
@@ -38,13 +39,13 @@ class Curves:
         """The first of the four points in play, and their weights for place and for velocity."""
         knots = (time_s - self.start_s[curve]) / KNOT_S
         whole = np.floor(knots).clip(0, np.diff(self.first)[curve] - 4)
-        part = (knots - whole)[:, None]
-        place = ((_BASIS[3] * part + _BASIS[2]) * part + _BASIS[1]) * part + _BASIS[0]
-        rate = ((3 * _BASIS[3] * part + 2 * _BASIS[2]) * part + _BASIS[1]) / KNOT_S
-        return self.first[curve] + whole.astype(np.int64), place, rate
+        part = knots - whole
+        powers = np.array([np.ones(len(part)), part, part * part, part * part * part]).T
+        return self.first[curve] + whole.astype(np.int64), powers @ _BASIS, powers[:, :3] @ _RATES
 
     def blend(self, knot: Ints, weights: Array) -> Array:
-        return np.asarray(sum(self.points_m[knot + k] * weights[:, k, None] for k in range(4)))
+        points_m = self.points_m.take(knot[:, None] + np.arange(4), axis=0)
+        return np.asarray(weights[:, None] @ points_m)[:, 0]
 
     def roughness(self) -> Any:
         """The matrix that takes one axis of the points to jerks, in sigmas."""

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from vedette.arrays import Records
-from vedette.export.observed import for_replay
-from vedette.messages.sensing import blank_observations
+from vedette.export.replayable import export_version, levelled
 from vedette.sensing.sight import angles_rad, direction
+from vedette.sensor_ingest.mounting import turned_deg
 from vedette.site.load import load_site
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
@@ -23,22 +23,20 @@ from vedette.tables.rules import clock_offsets_ns
 
 def read_raw(path: Path, site: Site) -> Recording:
     """Observations as the sensors gave them."""
-    settings_path = path.with_name("settings.yaml")
-    is_export = settings_path.is_file() and path.with_name("manifest.json").is_file()
-    if not is_export:
+    if not export_version(path.parent):
         return read_observations(path, site)
-    then = load_site(settings_path)
-    levelled, _ = for_replay(then, Recording(blank_observations(0)))
-    if list(map(_mounting, site.sensors)) == list(map(_mounting, levelled.sensors)):
-        then = levelled  # the export's own site, which suits its table as it is
-    recording = read_observations(path, for_replay(site, Recording(blank_observations(0)))[0])
+    then = load_site(path.with_name("settings.yaml"))
+    level = levelled(then)
+    if list(map(_mounting, site.sensors)) == list(map(_mounting, level.sensors)):
+        then = level  # the export's own site, which suits its table as it is
+    recording = read_observations(path, levelled(site))
     rows, offsets_ns = recording.rows, clock_offsets_ns(then)
     for index, sensor in enumerate(site.sensors):
         if (at := then.sensor_index.get(sensor.id)) is None:
             continue
         own, was = rows[rows["sensor"] == index], then.sensors[at]
         own["time_ns"] -= offsets_ns[at]
-        own["azimuth_deg"] += levelled.sensors[at].heading_deg
+        own["azimuth_deg"] += level.sensors[at].heading_deg
         if names_north(sensor):  # its mounting was never applied, but the solver will apply it
             own["azimuth_deg"] += _offset_deg(sensor) - _offset_deg(was)
             was = sensor
@@ -48,11 +46,11 @@ def read_raw(path: Path, site: Site) -> Recording:
 
 
 def _mounting(sensor: Sensor) -> tuple[float, ...]:
-    return sensor.heading_deg, sensor.pitch_deg, sensor.roll_deg, sensor.clock_offset_s
+    return turned_deg(sensor), sensor.pitch_deg, sensor.roll_deg, sensor.clock_offset_s
 
 
 def _offset_deg(sensor: Sensor) -> float:
-    return sensor.feed.bearing_offset_deg if sensor.feed else 0
+    return turned_deg(sensor) - sensor.heading_deg
 
 
 def _unmount(rows: Records, sensor: Sensor) -> None:

@@ -16,12 +16,14 @@ from vedette.messages.base import SECOND_NS
 from vedette.messages.fusion import SOUND_MPS
 from vedette.sensing.detection import range_sigma_m
 from vedette.sensing.sight import direction
+from vedette.sensor_ingest.mounting import turned_deg
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
 from vedette.survey.curves import Curves, runs
 from vedette.tables.rules import clock_offsets_ns
 
-# Angles are as in the site file. The clock is what to add to the site file's offset.
+# Angles are as in the site file, the heading with its feed's offset.
+# The clock is what to add to the site file's offset.
 HEADING, PITCH, ROLL, CLOCK, RANGE_BIAS, PLACE = range(6)
 PER_SENSOR = 8  # the last three are how far it stands from its stated place
 # What to add to the curves' places and times, and to sound's travel time as a share of it.
@@ -81,7 +83,7 @@ class Pairing(NamedTuple):
 
 
 def site_values(site: Site) -> Array:
-    mounted = [(s.heading_deg, s.pitch_deg, s.roll_deg, 0, 0, 0, 0, 0) for s in site.sensors]
+    mounted = [(turned_deg(s), s.pitch_deg, s.roll_deg, 0, 0, 0, 0, 0) for s in site.sensors]
     return np.append(mounted, np.zeros(SHARED))
 
 

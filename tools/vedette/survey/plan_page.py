@@ -22,7 +22,7 @@ from vedette.survey.rating import Timing
 
 MAX_LOSSES = 40
 CHANCES = (0.1, 0.5, 0.9, 0.99)
-BLUES = ("#d5e5f4", "#9cc2e4", "#5b97cf", "#2b68ab")
+BLUES = ("#dfebf7", "#bcd7ee", "#90bbe2", "#5b97cf")  # light enough for outlines to show
 ERRORS = ("#1c6b63", "#3f9a7c", "#86c48a", "#d3e29a", "#f6d581", "#eea160", "#d3644c")
 TIMES = ("#c0392f", "#ec9455", "#f3d57e", "#8cc58d", "#2f8a76")
 COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
@@ -68,7 +68,6 @@ def write_page(plan: Plan, path: Path) -> None:
         near=_view(near.coverage.places_m),
         wide=_view(wide.coverage.places_m),
         watched=_outlines(plan.course.area),
-        obstacles=[points(*(np.array(o.polygon_m) * (1, -1)).T) for o in site.obstacles],
         detection=_chance_bands(wide, wide.coverage.p_detect),
         tracking=_chance_bands(wide, wide.coverage.p_track),
         steady=_error_bands(near.grid, steady_m, limits_m),
@@ -142,7 +141,7 @@ def _error_limits(errors_m: Array) -> list[float]:
 
 def _error_bands(grid: Grid, error_m: Array, limits_m: list[float]) -> list[Band]:
     """The worst first. The last cell with a track is an edge, and no slope."""
-    labels = [*(f"< {limit_m:g} m" for limit_m in limits_m), "more"]
+    labels = [*(f"< {limit_m:g} m" for limit_m in limits_m), f"over {limits_m[-1]:g} m"]
     edge = _over(grid, np.isfinite(error_m).astype(float), [0.5])
     known_m = np.nan_to_num(error_m, nan=np.nanmax(error_m, initial=limits_m[-1]) * 2)
     paths = _over(grid, -np.log(known_m), (-np.log(limits_m)).tolist())
@@ -161,7 +160,7 @@ def _fan(timing: Timing, horizon_s: float, margin_m: float) -> dict[str, object]
         for turn_deg, ends in ((-half_deg, (0, 1)), (half_deg, (1, 0)))
     ]
     wedges_m, grade = np.hstack(sides), np.searchsorted(limits_s, timing.notice_s)
-    labels = [*(f"under {limit_s:g} s" for limit_s in limits_s), "more"]
+    labels = [*(f"under {limit_s:g} s" for limit_s in limits_s), f"over {limits_s[-1]:g} s"]
     paths = ["".join(map(_ring, wedges_m[grade == at])) for at in range(len(TIMES))]
     corners_m = wedges_m.reshape(-1, 3)
     top_s = step_s * (max(timing.notice_s.max(), horizon_s) // step_s + 1)
@@ -172,7 +171,7 @@ def _fan(timing: Timing, horizon_s: float, margin_m: float) -> dict[str, object]
     )
     return {
         "timing": timing,
-        "bands": list(map(Band, TIMES, labels, paths)),
+        "bands": list(map(Band, TIMES, labels, paths))[::-1],
         "view": _view(corners_m + 0.12 * (corners_m - corners_m.mean(axis=0))),
         "notice": notice,
         "warning": warning,

@@ -62,6 +62,7 @@ class Course:
         free = ~shapely.contains_xy(ground.buildings(site, intruder.up_m), *places_m.T)
         places_m = places_m[free] if free.any() else places_m
         self._count = len(places_m)
+        self._last_sums, self._last_m = np.full((1, 1), np.nan), np.empty(self._count)
         approached = zones[: ground.MAX_APPROACHED]
         step_deg = 5 if not rough else 15 if len(approached) < 3 else 45
         self._fans = [
@@ -82,13 +83,20 @@ class Course:
             timings.append(self._timing(fan, sums[start:end], chance[start:end]))
             start = end
         chance = chance[: self._count]
-        error_m = watch.best_known_m(*watch.errors_m(sums[: self._count], watch.STEADY)[0])
+        error_m = self._errors_m(sums[: self._count])
         worth = chance * (0.5 + 0.5 / (1 + error_m / threat.response_sigma_m))
         notice_s = np.concatenate([timing.notice_s for timing in timings])
         score = 50 * (worth.mean() + (notice_s / (notice_s + threat.horizon_s / 2)).mean())
         held = chance >= 0.5
         median_m = float(np.median(error_m[held])) if held.any() else np.nan
         return Rating(float(held.mean()), median_m, timings, float(score), chance)
+
+    def _errors_m(self, sums: Array) -> Array:
+        """A search changes few places from one try to the next, so only those are worked out."""
+        new = (sums != self._last_sums).any(axis=1)
+        self._last_m[new] = watch.best_known_m(*watch.errors_m(sums[new], watch.STEADY)[0])
+        self._last_sums = sums.copy()
+        return self._last_m
 
     def _timing(self, fan: ground.Approaches, sums: Array, chance: Array) -> Timing:
         chance, speed_mps = chance.reshape(-1, len(fan.out_m)), self._intruder.speed_mps

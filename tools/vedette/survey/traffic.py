@@ -153,7 +153,7 @@ class Traffic:
             update = dict(zip(("heading_deg", "pitch_deg", "roll_deg"), own.tolist(), strict=False))
             update["clock_offset_s"] = sensor.clock_offset_s + own[CLOCK]
             update["sigma_deg"] = float(np.hypot(sensor.sigma_deg, start.loose_deg))
-            sensors.append(sensor.model_copy(update=update))
+            sensors.append(sensor.model_copy(update=update | {"feed": None}))
         nodes = (Node.model_construct(id="central", sensors=tuple(sensors)),)
         site = Site.model_construct(version=1, origin=self._site.origin, nodes=nodes)
         rows = self._rows[np.isin(self._rows["sensor"], [looks.index for looks in start.members])]

@@ -61,6 +61,7 @@ SUMS = np.dtype(
         ("heights", "f8"),  # the sensors expected to follow its height
     ]
 )
+_USUAL = Behaviour()
 _WIDTH = SUMS.itemsize // 8
 
 
@@ -107,7 +108,11 @@ def sums_of(site: Site, sensors: Iterable[Sensor], places_m: Array, under: Condi
     for mast in masts_of(filter(under.counts, sensors)):
         no_ray = np.ones(len(places_m))
         for sensor in mast:
-            no_ray *= 1 - _add_sensor(sums, sensor, places_m, prisms, under)
+            chance = _scan_chance(sensor, places_m, prisms, under)
+            at = np.flatnonzero(chance >= LEAST_CHANCE)
+            own = _sensor_sums(sensor, chance[at], places_m[at] - sensor.enu_m, under.environment)
+            total[at] += own
+            no_ray[at] *= 1 - _named(own)["rays"]
         no_ray = np.maximum(no_ray, 1e-6)
         sums["log_no_ray"] += np.log(no_ray)
         sums["ray_odds"] += 1 / no_ray - 1
@@ -125,7 +130,7 @@ def _scan_chance(
     azimuth_deg, elevation_deg = np.degrees(sight.angles_rad(offset_m))
     at = np.flatnonzero(sight.in_view(sensor, azimuth_deg))
     range_m = np.linalg.norm(offset_m[at], axis=1)
-    chance[at] = Behaviour().p_detect * detection.detection_probability(
+    chance[at] = _USUAL.p_detect * detection.detection_probability(
         sensor, range_m, elevation_deg[at], under.signature, under.environment
     )
     at = np.flatnonzero(chance >= LEAST_CHANCE)
@@ -133,41 +138,37 @@ def _scan_chance(
     return chance
 
 
-def _add_sensor(
-    sums: Records, sensor: Sensor, places_m: Array, prisms: Sequence[sight.Prism], under: Conditions
-) -> Array:
-    """Returns the chance that it follows a bare bearing at each place."""
-    chance = _scan_chance(sensor, places_m, prisms, under)
-    at, rays = np.flatnonzero(chance >= LEAST_CHANCE), np.zeros(len(places_m))
-    chance, offset_m = chance[at], places_m[at] - sensor.enu_m
-    sums["log_unseen"][at] += np.log1p(-chance)
+def _sensor_sums(sensor: Sensor, chance: Array, offset_m: Array, weather: Environment) -> Array:
+    """All but the two that go by the mast."""
+    own = np.zeros((len(chance), _WIDTH))
+    sums = _named(own)
+    sums["log_unseen"] = np.log1p(-chance)
     if _format(sensor) == "presence":
-        return rays
+        return own
     flat = _format(sensor) == "asterix"
-    measures = Behaviour().measurements(sensor) - ({"elevation", "range_rate"} if flat else set())
+    measures = _USUAL.measurements(sensor) - ({"elevation", "range_rate"} if flat else set())
     hits, scans = FOLLOWS[sensor.kind]
     follows = np.minimum(bdtrc(hits - 1, scans, chance), 1 - 1e-9)
     range_m = np.maximum(np.linalg.norm(offset_m, axis=1), 1)
-    look, rate = _information(sensor, measures, offset_m, range_m, under.environment)
+    look, rate = _information(sensor, measures, offset_m, range_m, weather)
     looks_hz = (follows * chance * sensor.rate_hz)[:, None, None]
 
-    sums["looks_hz"][at] += chance * sensor.rate_hz
-    sums["place"][at] += looks_hz * look
+    sums["looks_hz"] = chance * sensor.rate_hz
+    sums["place"] = looks_hz * look
     if rate is not None:
-        sums["rate"][at] += looks_hz * rate
+        sums["rate"] = looks_hz * rate
     if sensor.kind == "acoustic":
-        travel_s = range_m / sound.speed_mps(under.environment.temperature_c)
-        sums["aged"][at] += looks_hz * travel_s[:, None, None] * look
+        travel_s = range_m / sound.speed_mps(weather.temperature_c)
+        sums["aged"] = looks_hz * travel_s[:, None, None] * look
     if measures & {"elevation", "height"}:
-        sums["heights"][at] += follows
+        sums["heights"] = follows
     if measures & {"range", "position"}:
-        sums["log_unranged"][at] += np.log1p(-follows)
+        sums["log_unranged"] = np.log1p(-follows)
     else:
-        rays[at] = follows
-        sums["rays"][at] += follows
-        sums["rays_m"][at] += follows * range_m
-        sums["look"][at] += follows[:, None, None] * look
-    return rays
+        sums["rays"] = follows
+        sums["rays_m"] = follows * range_m
+        sums["look"] = follows[:, None, None] * look
+    return own
 
 
 def _information(
