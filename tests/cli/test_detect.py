@@ -102,3 +102,19 @@ def test_a_mistake_is_named(tmp_path, make, keys, words):
     (make or (lambda path: write_wav(path, SAMPLES)))(tmp_path / "a.wav")
     with pytest.raises(InputError, match=words):
         detect(tmp_path, tmp_path / "a.wav", **keys)
+
+
+def test_a_wav_file_that_is_cut_short_is_read_and_named(tmp_path):
+    whole = (path := write_wav(tmp_path / "a.wav", SAMPLES)).read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    rows, said = detect(tmp_path, path)
+    assert len(rows) == 10 and "cut short: only the first 1.0 s of 2.0 s" in said
+    path.write_bytes(whole[:4] + b"\x24\0\0\x80" + whole[8:40] + b"\0\0\0\x80" + whole[44:])
+    rows, said = detect(tmp_path, path)  # as arecord writes to a pipe
+    assert len(rows) == 20 and "cut short" not in said
+
+
+def test_swapped_channels_are_named_and_give_no_bearing(tmp_path):
+    rows, said = detect(tmp_path, write_wav(tmp_path / "a.wav", SAMPLES[:, [0, 1, 2, 4, 3, 5]]))
+    assert len(rows) == 20 and all(r["class"] == "drone" and not r.get("azimuth_deg") for r in rows)
+    assert "out of order (perhaps microphones 4 and 5 are swapped)" in said

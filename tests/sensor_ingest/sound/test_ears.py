@@ -8,7 +8,10 @@ from tests.sounds import RING, SOLID, drone, engine, heard, rumble
 from vedette.sensor_ingest.sound.channels import wind_mps
 from vedette.sensor_ingest.sound.classifier import Classifier
 from vedette.sensor_ingest.sound.ears import COPIES, DEAF, TOO_FEW, Ears
+from vedette.sensor_ingest.sound.music import Peak
 from vedette.sensor_ingest.sound.recorded import scans
+from vedette.sensor_ingest.sound.voices import Voices
+from vedette.sensor_ingest.sound.wiring import MISFIT
 from vedette.sim.array_sound import in_flight, ring, towards, with_hiss
 from vedette.site.sensor import Sensor
 
@@ -211,6 +214,26 @@ def test_a_blind_array_says_so_and_then_recovers(spoil, problem):
     assert all(np.isnan(seen.azimuth_deg) for seen in everything(found))
     ears, found = listen(RING, np.concatenate([spoil(samples), samples, samples]))
     assert not ears.problem and error_deg(found[8.5][0], 250, 40) < 1
+
+
+@pytest.mark.parametrize("order", [[1, 0, 2, 3, 4, 5], [0, 2, 4, 1, 3, 5], [0, 1, 2, 3, 4, 1]])
+def test_channels_out_of_order_are_a_fault_that_only_a_good_fit_clears(order):
+    right = heard(RING, (drone(3), 250, 40))
+    quiet = np.random.default_rng(0).normal(0, 0.01, (80_000, 6))
+    ears, found = listen(RING, np.concatenate([right[:, order], quiet]))
+    assert ears.problem.startswith(MISFIT)
+    assert found[1.0] and all(np.isnan(seen.azimuth_deg) for seen in everything(found))
+    ears, found = listen(RING, np.concatenate([right[:, order], right, right, right]))
+    assert not ears.problem and error_deg(found[11.5][0], 250, 40) < 1
+
+
+def test_a_bearing_that_leaps_from_a_steady_turn_gets_a_sigma_to_match():
+    voices, sigmas_deg = Voices(CLASSIFIER), []
+    for scan, azimuth_deg in enumerate([0, 5, 10, 15, 20, 37, 30, 35]):
+        direction = towards(azimuth_deg, 0)
+        [voice] = voices.follow(scan / 10, [Peak(direction, np.zeros((3, 3)), None, direction)])
+        sigmas_deg.append(np.degrees(np.trace(voice.peak.covariance) ** 0.5))
+    assert sigmas_deg == pytest.approx([0, 0, 0, 0, 0, 12, 0, 0], abs=1)
 
 
 def test_gusts_read_as_wind_and_a_loud_low_sound_does_not():

@@ -42,6 +42,7 @@ def test_pieces_of_one_recording_stay_together(folder):
     [
         ("other/d.wav,bird", "line 2: label must be"),
         ("e.wav,other", "line 2: no such"),
+        ("other/d.wav,other\nother/d.wav,drone", "line 3: .* as drone and as other"),
         ("", "no labelled"),
     ],
 )

@@ -12,8 +12,10 @@ def run(options: Options) -> Iterator[Measure]:
     clips = read_clips(options.data("sound"))
     drones = [clip.samples() for clip in clips if clip.label == "drone"]
     yield from sound_hearing.unseen_sources(clips)
+    yield from sound_hearing.under_other_sounds(clips)
     yield from sound_direction.against_noise(drones, options)
-    yield from sound_direction.several_sources(drones, options)
+    yield from sound_direction.several_sources(drones)
+    yield from sound_direction.wrong_order(drones)
     yield from sound_hearing.talkers(options)
     yield from sound_direction.speed(drones)
     yield from sound_hearing.load(drones)

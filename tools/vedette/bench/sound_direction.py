@@ -14,7 +14,8 @@ from vedette.bench.plots import plot
 from vedette.sensor_ingest.sound.bands import CHOSEN
 from vedette.sensor_ingest.sound.bearings import Bearings
 from vedette.sensor_ingest.sound.music import Music, sphere
-from vedette.sensor_ingest.sound.spectra import BINS, Samples, Spectra, hop, spectra
+from vedette.sensor_ingest.sound.spectra import BINS, HEARD_FRAMES, Samples, Spectra, hop, spectra
+from vedette.sensor_ingest.sound.wiring import Wiring
 from vedette.sim.array_sound import SPEED_MPS, from_afar, ring, towards, with_hiss
 from vedette.site.hearing import Hearing
 from vedette.site.sensor import Sensor
@@ -23,8 +24,8 @@ from vedette.training.sound.labelled import RATE_HZ
 RING_M = ring(6, 0.1)
 CUBE_M = 0.06 * np.array(list(product((-1.0, 1.0), repeat=3)))
 FRAMES = 8  # a scan's quarter of a second
-# On our band, which serves both better than their default.
-PEERS = {"MUSIC": (doa.MUSIC, (150, 7400)), "NormMUSIC": (doa.NormMUSIC, (150, 7400))}
+PEERS = {"MUSIC": doa.MUSIC, "NormMUSIC": doa.NormMUSIC}
+BAND_HZ = Hearing().band_hz  # it serves the peers better than their default
 MISSED_DEG = 90.0
 
 
@@ -37,12 +38,18 @@ def _above(direction: Array) -> Array:
 
 
 def _scan(
-    drones: Sequence[Samples], array_m: Array, count: int, snr_db: float, trial: int
+    drones: Sequence[Samples],
+    array_m: Array,
+    count: int,
+    snr_db: float,
+    trial: int,
+    frames: int = FRAMES,
 ) -> tuple[Spectra, list[Array]]:
     """Equally loud drones, at least 60 degrees apart in azimuth. Noise alone follows `snr_db`."""
-    rng, size = np.random.default_rng(trial), (FRAMES + 3) * hop(RATE_HZ)
+    rng, size = np.random.default_rng(trial), (frames + 3) * hop(RATE_HZ)
     azimuths_deg = rng.uniform(0, 360) + 120 * np.arange(count) + rng.uniform(-30, 30, count)
     truths = [towards(azimuth_deg, rng.uniform(10, 70)) for azimuth_deg in azimuths_deg]
+    drones = [drone for drone in drones if len(drone) > size]
     heard = np.zeros((size, len(array_m)), np.float32)
     for truth, which in zip(truths, rng.choice(len(drones), count, replace=False), strict=True):
         piece = drones[which][rng.integers(len(drones[which]) - size) :][:size]
@@ -62,13 +69,13 @@ def _as_peers_take(frames: Spectra) -> Any:
     return whole.transpose(1, 2, 0).astype(np.complex128)
 
 
-def _peer_direction(kind: Any, band_hz: tuple[int, int], frames: Spectra) -> Array:
+def _peer_direction(kind: Any, frames: Spectra) -> Array:
     """On ever finer grids, down to 0.06 degrees, so that no grid is what limits it."""
     grid = sphere(np.radians(10))
     grid, best = grid[grid[:, 2] > 0], np.zeros(3)
     for step_deg in (3.3, 0.9, 0.23, 0.06, 0):
         peer = _peer(kind, RING_M, grid)
-        peer.locate_sources(_as_peers_take(frames), freq_range=band_hz)
+        peer.locate_sources(_as_peers_take(frames), freq_range=BAND_HZ)
         best = grid[peer.grid.values.argmax()]
         offsets = np.radians(step_deg) * np.array(list(product(range(-3, 4), repeat=2)))
         grid = best + offsets @ np.linalg.svd(best[None])[2][1:]
@@ -77,20 +84,20 @@ def _peer_direction(kind: Any, band_hz: tuple[int, int], frames: Spectra) -> Arr
 
 
 def _finder(array_m: Array) -> Music:
-    return Music(array_m, SPEED_MPS, Hearing().band_hz)
+    return Music(array_m, SPEED_MPS, BAND_HZ)
 
 
 def against_noise(drones: Sequence[Samples], options: Options) -> Iterator[Measure]:
     music, bearings = _finder(RING_M), Bearings(Sensor(id="ring", kind="acoustic"))
-    levels_db, trials = ((20, 15, 10, 5, 0, -5), 301) if options.full else ((20, 10, 0, -5), 61)
+    levels_db, trials = (20, 10, 0, -5), 61
     curves: dict[str, list[float]] = {name: [] for name in ("vedette", *PEERS)}
     for snr_db in levels_db:
         errors_deg: dict[str, list[float]] = {name: [] for name in curves}
         within = []
         for trial in range(trials):
             frames, [truth] = _scan(drones, RING_M, 1, snr_db, trial)
-            for name, (kind, band_hz) in PEERS.items():
-                errors_deg[name].append(_apart_deg(_peer_direction(kind, band_hz, frames), truth))
+            for name, kind in PEERS.items():
+                errors_deg[name].append(_apart_deg(_peer_direction(kind, frames), truth))
             errors_deg["vedette"].append(MISSED_DEG)
             for peak in music.find(frames, np.ones(FRAMES), 3)[:1]:
                 above = _above(peak.direction)
@@ -116,8 +123,8 @@ def against_noise(drones: Sequence[Samples], options: Options) -> Iterator[Measu
         axes.legend()
 
 
-def several_sources(drones: Sequence[Samples], options: Options) -> Iterator[Measure]:
-    music, trials = _finder(RING_M), 300 if options.full else 100
+def several_sources(drones: Sequence[Samples]) -> Iterator[Measure]:
+    music, trials = _finder(RING_M), 100
     for count in (1, 2, 3):
         errors_deg, false = [], 0
         for trial in range(trials):
@@ -130,6 +137,21 @@ def several_sources(drones: Sequence[Samples], options: Options) -> Iterator[Mea
         name = f"{count} at once"
         yield Measure(f"{name}: found within 5 degrees", 100 * np.mean(np.less(errors_deg, 5)), "%")
         yield Measure(f"{name}: false directions", false / trials, "a scan")
+
+
+def wrong_order(drones: Sequence[Samples]) -> Iterator[Measure]:
+    """One second of a drone from one side, on the ring as wired and with two channels swapped."""
+    music, rng, trials = _finder(RING_M), np.random.default_rng(0), 100
+    noticed = {"wired rightly": 0, "two channels swapped": 0}
+    for _ in range(trials):
+        frames, _ = _scan(drones, RING_M, 1, 20, int(rng.integers(2**32)), HEARD_FRAMES)
+        order, pair = np.arange(len(RING_M)), rng.choice(len(RING_M), 2, replace=False)
+        order[pair] = pair[::-1]
+        for name, heard in zip(noticed, (frames, frames[:, order]), strict=True):
+            (wiring := Wiring()).check(music, heard, order)
+            noticed[name] += bool(wiring.fault)
+    for name, count in noticed.items():
+        yield Measure(f"{name}: seconds that show a misfit", 100 * count / trials, "%")
 
 
 def _cost_ms(work: Callable[[], object], repeats: int) -> float:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.signal import resample_poly
+from scipy.signal import butter, lfilter, resample_poly
 
 from vedette.arrays import Array
 from vedette.bench.harness import Measure, Options
@@ -21,6 +21,7 @@ from vedette.training.sound.scoring import called_drone
 
 TAUGHT = "halmstad"  # the source that trained the shipped model
 TALKER_DEG = 15.0
+DOUBTED = "clean-1source.flac"  # SRP-PHAT, too, finds its talker 11 degrees from the label
 
 
 def _sensor(microphones_m: Array) -> Sensor:
@@ -49,10 +50,28 @@ def unseen_sources(clips: Sequence[Clip]) -> Iterator[Measure]:
                 yield Measure.at_most(f"{name} called a drone", share, "%", 3)
 
 
+def under_other_sounds(clips: Sequence[Clip]) -> Iterator[Measure]:
+    """Five seconds of a drone under one other clip. Levels leave out the rumble below 150 Hz."""
+    classifier, size = Classifier(), 5 * RATE_HZ
+    unseen = [(clip.label, clip.samples()) for clip in clips if clip.source != TAUGHT]
+    drones = np.concatenate([samples for label, samples in unseen if label == "drone"])
+    others = [np.resize(samples, size) for label, samples in unseen if label != "drone"]
+    pieces = drones[: len(drones) // size * size].reshape(-1, size)
+    high = butter(2, 150, "high", fs=RATE_HZ)
+    for below_db in (0, 10):
+        called, order = [], np.random.default_rng(below_db).permutation(len(others))
+        for piece, index in zip(pieces, order, strict=False):
+            own, other = (each / lfilter(*high, each).std() for each in (piece, others[index]))
+            mixed = (own * 10 ** (-below_db / 20) + other).astype(np.float32)
+            called += called_drone(classifier, mixed[:, None], True).tolist()
+        name = f"drones {below_db} dB under other sounds: of {len(called)} s, heard"
+        yield Measure(name, 100 * float(np.mean(called)), "%")
+
+
 def talkers(options: Options) -> Iterator[Measure]:
     """Speech is no drone, so the threshold is 0. Each bearing goes to the nearest talker."""
     folder, classifier = options.data("array-speech"), Classifier()
-    errors_deg, talker_deg, sigmas_deg, count = [], [], [], 0
+    errors_deg, talker_deg, sigmas_deg, sure, count = [], [], [], [], 0
     with (folder / "labels.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     for row in rows:
@@ -66,6 +85,7 @@ def talkers(options: Options) -> Iterator[Measure]:
             seen = [each for _, heard in scans(ears, sound.blocks(), 0) for each in heard]
         off_deg = (np.array([[s.azimuth_deg] for s in seen]) - truths_deg + 180) % 360 - 180
         errors_deg += np.abs(off_deg).min(axis=1).tolist()
+        sure += [row["file"] != DOUBTED] * len(seen)
         sigmas_deg += [each.sigma_deg for each in seen]
         near = [each[np.abs(each) < TALKER_DEG] for each in off_deg.T]
         talker_deg += [abs(np.median(each)) for each in near if len(each) >= 5]
@@ -76,6 +96,7 @@ def talkers(options: Options) -> Iterator[Measure]:
     yield Measure(f"{name} median error of a bearing", float(np.median(errors_deg)), "deg")
     inside = np.less(errors_deg, 1.96 * np.array(sigmas_deg))
     yield Measure(f"{name} bearings within 1.96 sigma", 100 * float(inside.mean()), "%")
+    yield Measure(f"{name} the same, without {DOUBTED}", 100 * float(inside[sure].mean()), "%")
     far = np.greater(errors_deg, TALKER_DEG)
     yield Measure(f"{name} bearings far from every talker", 100 * float(far.mean()), "%")
     yield Measure(f"{name} median sigma", float(np.median(sigmas_deg)), "deg")

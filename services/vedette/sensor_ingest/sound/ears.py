@@ -21,6 +21,7 @@ from vedette.sensor_ingest.sound.classifier import SHIPPED, Classifier
 from vedette.sensor_ingest.sound.music import Music
 from vedette.sensor_ingest.sound.spectra import HEARD_FRAMES, Samples, Spectra, hop, spectra
 from vedette.sensor_ingest.sound.voices import Voices
+from vedette.sensor_ingest.sound.wiring import Wiring
 from vedette.sensor_ingest.source import Seen
 from vedette.site.sensor import Sensor
 
@@ -75,6 +76,7 @@ class Ears:
         self._sensor, self._rate_hz, self._hop = sensor, rate_hz, hop(rate_hz)
         self._picked, self._gaps_m = pick_channels(sensor, count), _gaps_m(sensor)
         self._voices, self._bearings = Voices(classifier), Bearings(sensor)
+        self._wiring = Wiring()
         self._rest = np.zeros((0, len(self._picked)), np.float32)
         self._frames: deque[Spectra] = deque(maxlen=KEPT_FRAMES)
         self._samples = self._framed = self._scans = 0
@@ -140,6 +142,8 @@ class Ears:
         """What is wrong with the array now."""
         if self.problem:
             return [self.problem]
+        if self._wiring.fault:  # it already withholds bearings
+            return [self._wiring.fault]
         dead = np.flatnonzero(~self.working) if self.working.any() else ()
         return [f"microphone {index + 1} does not work, and is left out" for index in dead]
 
@@ -174,6 +178,9 @@ class Ears:
             fault = TOO_FEW
         elif self.directional and (frames[-1] == frames[-1, 0]).all() and frames[-1].any():
             fault = COPIES
+        elif self._music and working.sum() > 3:
+            self._wiring.check(self._music, frames, np.flatnonzero(working) + 1)
+            fault = self._wiring.fault
         if fault != self._fault:
             self._fault, self._fault_s = fault, time_s
         self._worked_s[working | bool(fault)] = time_s  # the whole array's fault says it all

@@ -12,10 +12,11 @@ from vedette.sensor_ingest.sound.spectra import Samples
 
 LEAST_RATE_HZ, MOST_RATE_HZ = 16_000, 192_000
 MAX_CHANNELS = 64
+UNKNOWN_BYTES = 0x7FFF0000  # a recorder that writes to a pipe promises this much, or more
 
 
 class SoundFile:
-    """A context manager. Every fault of the file is an `InputError`."""
+    """A context manager. A fault is an `InputError`, or in `notes` if the file can be read."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -35,6 +36,7 @@ class SoundFile:
             self.rate_hz: int = stream.rate
             self.channels: int = stream.channels
             self.duration_s = (self._file.duration or 0) / av.time_base  # 0 if it does not say
+            self.notes = _cut_short(path, self.duration_s)
             return
         self._file.close()
         raise InputError(f"{path}: {problem}")
@@ -59,3 +61,16 @@ class SoundFile:
             cause = getattr(error, "strerror", error)
             at_s = done / self.rate_hz
             raise InputError(f"{self.path}: damaged after {at_s:.1f} s: {cause}") from error
+
+
+def _cut_short(path: Path, duration_s: float) -> list[str]:
+    """FFmpeg reads such a WAV file to its end, and gives that as its length."""
+    if not path.is_file():  # a pipe cannot be read twice
+        return []
+    with path.open("rb") as file:
+        kind, promised = file.read(4), int.from_bytes(file.read(4), "little")
+    # Some programs count the header wrongly, by a few bytes.
+    if kind != b"RIFF" or not path.stat().st_size + 64 < promised < UNKNOWN_BYTES:
+        return []
+    share = path.stat().st_size / promised
+    return [f"cut short: only the first {duration_s:.1f} s of {duration_s / share:.1f} s are there"]

@@ -61,11 +61,11 @@ def _disc(step: float) -> Array:
 class Music:
     def __init__(self, positions_m: Array, speed_mps: float, band_hz: tuple[float, float]) -> None:
         """The microphones must not lie on one line."""
-        self._delays_s = (positions_m - positions_m.mean(axis=0)) / speed_mps
+        self.positions_s = (positions_m - positions_m.mean(axis=0)) / speed_mps
         self._size = len(positions_m)
         self._first, self._second = np.triu_indices(self._size, 1)
-        self._spans_s = self._delays_s[self._first] - self._delays_s[self._second]
-        _, extents, axes = np.linalg.svd(self._delays_s)
+        self._spans_s = self.positions_s[self._first] - self.positions_s[self._second]
+        _, extents, axes = np.linalg.svd(self.positions_s)
         self._normal = axes[2] if extents[2] < THIN * extents[1] else None
         self._plane = axes[:2] if extents[2] < FLAT * extents[1] else None
         self._misfits = deque[float](maxlen=REMEMBERED)
@@ -76,7 +76,7 @@ class Music:
         self.bins = range(round(band_hz[0] / BIN_HZ), min(round(top_hz / BIN_HZ), BINS))
         self.grid = sphere(self._step) if self._plane is None else _disc(self._step) @ self._plane
         reach = int(SLOWEST * widest_s * 10 * top_hz) + 1
-        lags_s = np.arange(-reach, reach + 1) / (10 * top_hz)
+        self.lags_s = lags_s = np.arange(-reach, reach + 1) / (10 * top_hz)
         turns = np.outer(np.arange(BINS) * BIN_HZ, lags_s)
         self._to_lags = np.exp(-2j * np.pi * turns).astype(np.complex64)
         nearest = np.rint(self._spans_s @ self.grid.T * 10 * top_hz).astype(np.intp) + reach
@@ -84,7 +84,7 @@ class Music:
 
     def steering(self, direction: Array, bins: Ints) -> Spectra:
         """Bin, then microphone. Each row has length one."""
-        phase = np.outer(2 * np.pi * BIN_HZ * bins, self._delays_s @ direction).astype(np.float32)
+        phase = np.outer(2 * np.pi * BIN_HZ * bins, self.positions_s @ direction).astype(np.float32)
         return np.asarray((np.cos(phase) + 1j * np.sin(phase)) / np.float32(self._size**0.5))
 
     def find(self, frames: Spectra, weights: Array, most: int) -> list[Peak]:
@@ -117,6 +117,16 @@ class Music:
             if not any(np.linalg.norm(peak.slowness - p.slowness) < APART for p in peaks):
                 peaks.append(peak)
         return peaks
+
+    def correlations(self, frames: Spectra) -> tuple[Array, float]:
+        """For each pair and lag, and their sum in the best direction, which is at most one."""
+        bins = np.arange(self.bins.start, self.bins.stop)
+        by_bin = np.ascontiguousarray(frames[..., bins].T)
+        by_bin /= np.linalg.norm(by_bin, axis=2, keepdims=True) + np.float32(1e-30)
+        pairs = (by_bin @ by_bin.conj().transpose(0, 2, 1))[:, self._first, self._second]
+        pairs *= np.abs(pairs) ** 2 * bins[:, None]  # coherent and high bins say most
+        by_lag = (pairs.T @ self._to_lags[bins]).real / (np.abs(pairs).sum() + 1e-30)
+        return by_lag, float(by_lag.take(self._look_up).sum(axis=0).max())
 
     def _over_grid(self, bins: Ints, subspace: Spectra, weights: Array) -> Array:
         """The weighted fit in each direction, less a constant."""

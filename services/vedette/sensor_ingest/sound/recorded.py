@@ -46,6 +46,7 @@ def detect(
             ears = Ears(sensor, file.rate_hz, file.channels, classifier)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        notes |= dict.fromkeys(file.notes, 0)
         if not ears.directional:
             notes["no directions: that takes three microphones_m that are not in a line"] = 0
         for time_s, heard in scans(ears, file.blocks(), hearing.threshold):

@@ -88,6 +88,8 @@ class Microphones(Source):
         if "/" in device or device.lower().endswith((".wav", ".flac")):
             with SoundFile(site_dir / device) as file:
                 self._rate_hz, self._channels = file.rate_hz, file.channels
+            for note in file.notes:
+                log.warning("%s: %s", device, note)
             self._blocks = partial(from_file, site_dir / device)
         else:
             used = max(hearing.channels, default=len(sensor.microphones_m) or 1)

@@ -4,12 +4,14 @@ Each source gets a beam with nulls on the others, so a lorry beside a drone is n
 microphone is judged as well, since a drone may be heard before it can be placed.
 """
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 from math import exp, inf
 
 import numpy as np
 from scipy.special import expit, logit
 
+from vedette.arrays import Array
 from vedette.sensor_ingest.sound.classifier import Classifier
 from vedette.sensor_ingest.sound.music import Music, Peak
 from vedette.sensor_ingest.sound.spectra import BINS, Spectra, power
@@ -20,6 +22,8 @@ SUREST = 5.0  # so that a drone that has gone is soon forgotten
 HELD, FALL_PER_S, GONE = 1.6, 0.4, -3.0  # so a hidden drone is held for up to four seconds
 LASTS_S = 0.7  # a source that is not found again
 SAME = np.cos(np.radians(20))
+COURSE = 7  # scans
+LEAP = np.radians(6)
 MAX_VOICES = 4
 LOADING = 0.03  # limits the noise that nulls let in, where the array is small for the wavelength
 BEHIND = 4.0  # log-odds: a beam that trails the best by more only holds what leaks from it
@@ -50,7 +54,27 @@ class Voice:
     peak: Peak
     found_s: float
     odds: Odds
-    scans: int = 1
+    scans: int = 0
+    course: deque[tuple[float, Array]] = field(default_factory=lambda: deque(maxlen=COURSE))
+
+    def add(self, time_s: float, peak: Peak) -> None:
+        """A peak that leaps from the course may be a blend of two sources, so its error widens."""
+        direction = _nearer_side(peak, self.course[-1][1]) if self.course else peak.direction
+        if self.course and time_s - self.found_s <= LASTS_S:
+            times_s, before = (np.array(each) for each in zip(*self.course, strict=True))
+            rates = np.diff(before, axis=0) / np.diff(times_s)[:, None]
+            rate = np.median(rates, axis=0) if len(rates) else 0
+            leap = direction - np.median(before + (time_s - times_s)[:, None] * rate, axis=0)
+            size = leap @ leap
+            if size > LEAP**2 and size**2 > 4 * leap @ peak.covariance @ leap:  # two sigma
+                peak = peak._replace(covariance=peak.covariance + np.outer(leap, leap))
+        self.course.append((time_s, direction))
+        self.peak, self.found_s, self.scans = peak, time_s, self.scans + 1
+
+
+def _nearer_side(peak: Peak, to: Array) -> Array:
+    mirrored = peak.mirror is not None and peak.mirror @ to > peak.direction @ to
+    return np.asarray(peak.mirror if mirrored else peak.direction)
 
 
 class Voices:
@@ -60,20 +84,20 @@ class Voices:
         self._odds, self._scan_s = Odds(), -inf
 
     def follow(self, time_s: float, peaks: list[Peak]) -> list[Voice]:
-        """This scan's sources, but for lesser ones that have not been found before."""
+        """This scan's sources. A new one waits a scan, unless it is the clearest and the first."""
         since_s, self._scan_s = min(time_s - LASTS_S, self._scan_s), time_s  # scans may be rare
         free, found = [voice for voice in self._voices if voice.found_s >= since_s], []
         for peak in peaks:
-            sides = [side for side in (peak.direction, peak.mirror) if side is not None]
-            nearness = [max(side @ voice.peak.direction for side in sides) for voice in free]
+            nearness = [_nearer_side(peak, v.peak.direction) @ v.peak.direction for v in free]
             if nearness and max(nearness) > SAME:
                 voice = free.pop(int(np.argmax(nearness)))
-                voice.peak, voice.found_s, voice.scans = peak, time_s, voice.scans + 1
             else:
                 voice = Voice(peak, time_s, Odds())
+            voice.add(time_s, peak)
             found.append(voice)
         self._voices = (found + free)[:MAX_VOICES]
-        return [voice for at, voice in enumerate(found) if at == 0 or voice.scans > 1]
+        first = not any(v.scans > 2 and time_s - v.found_s <= LASTS_S for v in self._voices)
+        return [voice for at, voice in enumerate(found) if voice.scans > 1 or (at == 0 and first)]
 
     def due(self, time_s: float, found: list[Voice]) -> bool:
         new = any(voice.odds.weight == 0 for voice in found)

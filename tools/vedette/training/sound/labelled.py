@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import click
 import numpy as np
 from scipy.signal import resample_poly
 
@@ -29,6 +30,8 @@ class Clip(NamedTuple):
         """Its first channel, at the rate that training uses."""
         with SoundFile(self.path) as file:
             blocks = [block[:, 0].copy() for block in file.blocks()]
+        for note in file.notes:
+            click.echo(f"{self.path}: {note}", err=True)
         if sum(map(len, blocks)) < file.rate_hz / 10:
             raise InputError(f"{self.path}: too short; a clip needs a tenth of a second of sound")
         return np.asarray(resample_poly(np.concatenate(blocks), RATE_HZ, file.rate_hz), np.float32)
@@ -51,7 +54,7 @@ def read_clips(folder: Path) -> list[Clip]:
             f"{folder}: no labelled sound; put files in folders named drone and other, "
             "or list them in labels.csv with the columns file and label"
         )
-    return sorted(set(clips))
+    return sorted(clips)
 
 
 def split(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:
@@ -68,7 +71,7 @@ def _listed(path: Path) -> list[Clip]:
     if faults := table.tally().describe() if table.tally().rejected else []:
         raise InputError("\n".join(faults))
     cells = {name: np.array(table.words(name))[codes] for name, codes in table.columns.items()}
-    clips = []
+    clips: dict[Path, Clip] = {}
     for row, line in enumerate(table.lines):
         name, label, recording, source = (str(cells[c][row]) if c in cells else "" for c in COLUMNS)
         file = path.parent / name.replace("\\", "/")
@@ -76,5 +79,7 @@ def _listed(path: Path) -> list[Clip]:
             raise InputError(f"{path}: line {line}: label must be drone or other: {label[:40]!r}")
         if not file.is_file():
             raise InputError(f"{path}: line {line}: no such file: {name[:200]!r}")
-        clips.append(Clip(file, label.casefold(), recording or name, source))
-    return clips
+        clip = Clip(file, label.casefold(), recording or name, source)
+        if clips.setdefault(file, clip).label != clip.label:
+            raise InputError(f"{path}: line {line}: {name[:200]!r} is listed as drone and as other")
+    return list(clips.values())
