@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from vedette.bench import interfaces
 from vedette.bench.harness import VEDETTE, Measure, Options, cost_of
 from vedette.bench.plots import plot, write_table
 from vedette.cli import bench
+from vedette.cli.main import COMMANDS
 from vedette.errors import InputError
 
 
@@ -56,3 +58,17 @@ def test_a_command_is_charged_for_its_own_memory_and_not_its_parents():
 def test_a_command_that_fails_gives_no_figure():
     with pytest.raises(RuntimeError, match="No such command"):
         cost_of(*VEDETTE, "fly")
+
+
+def test_a_command_can_be_typed_to_and_stopped_at_a_line():
+    program = (
+        "import signal, sys, time; signal.signal(signal.SIGTERM, lambda *_: sys.exit())\n"
+        "print(input(), file=sys.stderr, flush=True)\n"
+        "while True: time.sleep(0.01)"
+    )
+    assert cost_of(sys.executable, "-c", program, typed="up\n", until="up").cpu_s
+
+
+def test_every_command_is_timed_but_the_two_that_take_minutes():
+    timed = {words.split()[0] for words in interfaces.COMMANDS.values()}
+    assert COMMANDS.keys() - timed - set(interfaces.LIVE_COMMANDS) == {"train", "bench"}

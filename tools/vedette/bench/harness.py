@@ -79,18 +79,27 @@ class Cost(NamedTuple):
 
 # A child starts with its parent's peak memory, so a small go-between starts it and reads its cost.
 _GO_BETWEEN = """
-import os, sys
-_, status, used = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+import os, signal, subprocess, sys
+until, *command = sys.argv[1:]
+child = subprocess.Popen(command, stderr=subprocess.PIPE if until else None, text=True)
+for line in child.stderr or ():
+    sys.stderr.write(line)
+    if until in line:
+        os.kill(child.pid, signal.SIGTERM)
+_, status, used = os.wait4(child.pid, 0)
 print(f"\\n{used.ru_utime + used.ru_stime} {used.ru_maxrss}", end="")
 sys.exit(status != 0)
 """
 VEDETTE = (sys.executable, "-c", "from vedette.cli.main import main; main()")
 
 
-def cost_of(*command: str | Path) -> Cost:
-    """Runs a whole command, such as `cost_of(*VEDETTE, "replay", ...)`. It must succeed."""
-    arguments = [sys.executable, "-S", "-c", _GO_BETWEEN, *command]
-    done = subprocess.run(arguments, capture_output=True, text=True, check=False)
+def cost_of(*command: str | Path, typed: str = "", until: str = "") -> Cost:
+    """Runs a whole command, such as `cost_of(*VEDETTE, "replay", ...)`. It must succeed.
+
+    `typed` is its input. Given `until`, it is told to stop when it logs those words.
+    """
+    arguments = [sys.executable, "-S", "-c", _GO_BETWEEN, until, *command]
+    done = subprocess.run(arguments, input=typed, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     output, _, figures = done.stdout.rpartition("\n")

@@ -11,7 +11,7 @@ from vedette import sim
 from vedette.bench import feeds
 from vedette.bench.console_rig import make_site, running, straight
 from vedette.bench.harness import VEDETTE, Cost, Measure, Options, cost_of
-from vedette.bench.interfaces_inputs import SEED, write_inputs
+from vedette.bench.interfaces_inputs import SEED, with_a_scout, write_inputs, write_sightings
 from vedette.bench.plots import write_table
 from vedette.bench.waiting import fetch, wait_for
 from vedette.services import SERVICES
@@ -20,11 +20,12 @@ TIMES = 10
 _QUICK_S = {"--help": 0.5, "check": 0.5}
 _SCENE, _SITE = "scene/site.yaml scene/observations.csv", "site/site.yaml"
 # In an order in which each finds what it needs.
-_COMMANDS = {
+COMMANDS = {
     "--help": "--help",
     "init": "init site",
     "check": f"check {_SITE}",
     "keys": f"keys list {_SITE}",
+    "users": f"users add {_SITE} guard",
     "deploy": f"deploy {_SITE} --out deployed",
     "plan": f"plan {_SITE} --out planned",
     "riskmap": f"riskmap {_SITE} sightings.csv --out risk",
@@ -36,8 +37,12 @@ _COMMANDS = {
     "align": f"align {_SCENE} --out aligned.yaml",
     "align --flight": f"align {_SCENE} --flight scene/truth.csv --out flown.yaml",
     "fit": f"fit {_SCENE} --flight scene/truth.csv --out fitted.yaml",
+    "node, until ready": "node lone/site.yaml gate",
+    "service, until ready": "service estimator lone/site.yaml gate",
 }
-_DRONES = 4
+LIVE_COMMANDS = ("demo", "scout", "alerts", "export")
+_PASSWORD = "for this bench only\n"
+_DRONES, _DEMO_S, _SIGHTINGS = 4, 2, 300
 
 Costs = Iterator[tuple[str, Cost]]
 
@@ -45,7 +50,6 @@ Costs = Iterator[tuple[str, Cost]]
 def run(options: Options) -> Iterator[Measure]:
     for service in SERVICES.values():
         service.load_core().prepare()
-    _commands_once(options)
     usual, large = (dict(_costs(options, times)) for times in (1, TIMES))
     rows = []
     for name, small in usual.items():
@@ -61,20 +65,16 @@ def run(options: Options) -> Iterator[Measure]:
     yield from feeds.run(options)
 
 
-def _commands_once(options: Options) -> None:
-    """So that no figure includes compiling a kernel."""
-    write_inputs(options, folder := options.work_dir / "interfaces-warm", 1)
-    with chdir(folder):
-        for words in _COMMANDS.values():
-            cost_of(*VEDETTE, *words.split())
-
-
 def _costs(options: Options, times: int) -> Costs:
+    """A usual input gets two tries, so that no figure includes compiling anything."""
     write_inputs(options, folder := options.work_dir / f"interfaces-{times}", times)
     with chdir(folder):
-        for name, words in _COMMANDS.items():
-            yield name, cost_of(*VEDETTE, *words.split())
+        for name, words in COMMANDS.items():
+            until = "is ready" * name.endswith("ready")
+            once = partial(cost_of, *VEDETTE, *words.split(), typed=_PASSWORD, until=until)
+            yield name, min(once() for _ in range(2 if times == 1 else 1))
         yield from _functions()
+    yield "demo", cost_of(*VEDETTE, "demo", "--port", "0", "--seconds", str(_DEMO_S * times))
     yield from _live(folder / "live", times)
 
 
@@ -98,7 +98,8 @@ def _functions() -> Costs:
 
 def _live(folder: Path, times: int) -> Costs:
     """A node with so many drones in its zone. Routes are timed by the clock, from outside."""
-    with running(make_site(["gate"]), folder) as rig:
+    site = with_a_scout(make_site(["gate"]), folder)
+    with running(site, folder) as rig:
         api, count = f"{rig.url('gate')}api/v1/", _DRONES * times
         rig.flights = [straight((80 * (i % 7) - 240, 80 * (i // 7) - 240)) for i in range(count)]
 
@@ -108,8 +109,10 @@ def _live(folder: Path, times: int) -> Costs:
 
         one = f"incidents/{wait_for(incidents)[0]['alert_id']}"
         time.sleep(5)  # so that there is something to play back
-        routes = {"state": "state", "incidents": "incidents", "activity": "activity"}
-        for name, route in (routes | {"incidents/ID": one}).items():
+        for route in ("state", "incidents", one, "activity", "patrols.geojson"):
+            name = "incidents/ID" if route == one else route
             yield f"GET {name}", _timed(partial(fetch, api + route), time.perf_counter, 11)
+        write_sightings(table := folder / "seen.csv", _SIGHTINGS * times, 1, time.time() - 10, 10)
+        yield "scout", cost_of(*VEDETTE, "scout", rig.site_path, "s0", table, "--wait", "120")
         yield "alerts", cost_of(*VEDETTE, "alerts", rig.site_path, "gate")
         yield "export", cost_of(*VEDETTE, "export", rig.site_path, "gate", "--out", folder / "out")

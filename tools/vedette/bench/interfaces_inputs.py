@@ -10,7 +10,10 @@ import yaml
 
 from vedette.bench.harness import Options
 from vedette.bench.mesh_rig import PORT
+from vedette.keys import scout_key_name, write_keys
+from vedette.runtime.addresses import free_addresses
 from vedette.sim.array_sound import from_afar, quadcopter, ring, towards, with_hiss
+from vedette.site.model import Site
 from vedette.training.sound.labelled import RATE_HZ
 
 SEED = 20_270
@@ -20,10 +23,12 @@ _ARRAY_M = ring(6, 0.09)
 
 
 def write_inputs(options: Options, folder: Path, times: int) -> None:
-    (folder / "site").mkdir(parents=True)
+    for name in ("site", "lone"):
+        (folder / name).mkdir(parents=True)
     _write(folder / "scenario.yaml", _scenario(times))
     _write(folder / "site" / "site.yaml", _site(times))
-    _sightings(folder / "sightings.csv", times)
+    _write(folder / "lone" / "site.yaml", _lone_site(times))
+    write_sightings(folder / "sightings.csv", 10_000 * times, 3, 0, 600, 500 * times**0.5)
     _sound(folder / "array.wav", times)
     _video(sorted(options.data("video").glob("V_DRONE*.mp4"))[-1], folder / "camera.mp4", times)
 
@@ -70,11 +75,30 @@ def _site(times: int) -> dict[str, Any]:
     }
 
 
-def _sightings(path: Path, times: int) -> None:
-    random, count = np.random.default_rng(SEED), 10_000 * times
-    places_m = random.uniform(-500, 500, (count, 2)) * times**0.5 * 0.99
+def _lone_site(times: int) -> dict[str, Any]:
+    """One node, which needs no address, with the sensors of all those."""
+    sensors = [sensor for node in _site(times)["nodes"] for sensor in node["sensors"]]
+    return {"origin": _ORIGIN, "zones": _ZONES, "nodes": [{"id": "gate", "sensors": sensors}]}
+
+
+def with_a_scout(site: Site, folder: Path) -> Site:
+    """Also makes the scout's key."""
+    write_keys(folder, [scout_key_name("s0")])
+    gateways = [{"node": site.nodes[0].id, "address": free_addresses(1)[0]}]
+    more = {
+        "risk_map": {"extent_m": [-500, -500, 500, 500], "cell_m": 10, "gateways": gateways},
+        "scouts": [{"id": "s0", "link_kbps": 1000}],
+    }
+    return Site.model_validate(site.model_dump(exclude_unset=True) | more)
+
+
+def write_sightings(
+    path: Path, count: int, scouts: int, from_s: float, for_s: float, side_m: float = 500
+) -> None:
+    places_m = np.random.default_rng(SEED).uniform(-side_m, side_m, (count, 2)) * 0.99
     rows = [
-        f"{row / count * 600:.2f},s{row % 3},{east_m:.1f},{north_m:.1f},{int(row % 50 == 0)}\n"
+        f"{from_s + row / count * for_s:.2f},s{row % scouts},{east_m:.1f},{north_m:.1f},"
+        f"{int(row % 50 == 0)}\n"
         for row, (east_m, north_m) in enumerate(places_m)
     ]
     path.write_text("".join(["time_s,scout_id,east_m,north_m,found\n", *rows]), encoding="utf-8")
