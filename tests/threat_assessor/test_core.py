@@ -260,6 +260,50 @@ def test_two_slow_cameras_in_the_dark_still_warn(flyer):
     assert watch.play(5, replace(flyer, seen_by=CAMERAS[:2])).first_s("warning") <= 3.1
 
 
+CROSSING, RACING = Flyer((-90, 0, 60), (6, 0, 0)), Flyer((0, -300, 60), (0, 24, 0))
+
+
+def test_weak_labels_add_up_to_a_bird_and_wake_nobody_meanwhile():
+    watch = report(Watch(), light_lux=0.2).play(25, labelled(CROSSING, CAMERAS, drone=40, bird=45))
+
+    assert watch.levels() == ["advisory", "explained"]
+    assert "may be a bird" in watch.threats()[-1].reason
+
+
+def test_a_chance_run_of_a_few_weak_labels_explains_nothing():
+    far = labelled(Flyer((0, -400, 60), (0, 15, 0)), CAMERAS, drone=4, bird=8)
+
+    assert "explained" not in report(Watch(), light_lux=0.2).play(3, far).levels()
+
+
+@pytest.mark.parametrize(
+    ("flyer", "by_s"),
+    [
+        pytest.param(labelled(CROSSING, CAMERAS, drone=55, bird=40), 1.5, id="labelled a drone"),
+        pytest.param(labelled(HOVER, CAMERAS, drone=40, bird=40), 2.1, id="hovering"),
+        pytest.param(labelled(RACING, CAMERAS, drone=40, bird=40), 2.1, id="too fast"),
+        pytest.param(labelled(CROSSING, CAMERAS[:1], drone=20, bird=21), 2.1, id="too few labels"),
+        pytest.param(
+            labelled(Flyer((0, -180, 60), (0, 10, 0)), CAMERAS, drone=40, bird=40),
+            6.2,
+            id="about to enter",
+        ),
+        pytest.param(labelled(CROSSING, CAMERAS, drone=40, bird=40), 10.1, id="never decided"),
+    ],
+)
+def test_the_wait_for_weak_labels_ends(flyer, by_s):
+    warned_s = report(Watch(), light_lux=0.2).play(11, flyer).first_s("warning")
+
+    assert by_s - 0.3 < warned_s <= by_s
+
+
+@pytest.mark.parametrize(("sigma_mps", "warns"), [(3.7, True), (4.3, False)])
+def test_a_newborn_track_warns_at_once_if_it_plainly_closes(sigma_mps, warns):
+    flyer = Flyer((0, -210, 60), (0, 12, 0), sigma_mps=sigma_mps)
+
+    assert ("warning" in Watch().play(0.2, flyer).levels()) == warns
+
+
 def test_one_light_meter_serves_the_site_and_darkness_spares_thermal_cameras():
     visible = report(Watch(), nodes=[3], light_lux=0).play(5, HOVER)
     thermal = report(Watch(make_site(band="thermal")), light_lux=0).play(5, HOVER)

@@ -17,6 +17,8 @@ class Case(NamedTuple):
     hold_s: float  # left before the level may fall
     explanation: int
     explained_s: float  # left before the explanation lapses
+    faded_odds: float  # of a bird: what weak labels said, and the estimator has let fade
+    doubtful: int  # it may be a bird, and weak labels have yet to tell
     outran_drones: int
     hovered_s: float  # in a zone
     permitted: int  # set by the core: it claims an identity that may be here now
@@ -40,7 +42,7 @@ class Case(NamedTuple):
     other_zone_s: float  # how long another zone has mattered more
 
     chance: float  # of being in any zone within the horizon
-    adrift: int  # its zone is all round it, so any speed would enter, and none is measured yet
+    imminent: int  # it is in a zone, or so surely and so soon will be that a warning cannot wait
     on_course: float  # that chance, averaged over the last second or two
     fuzzy_index: float
     evidence_for: float  # the Beta posterior is (1 + for, 1 + against)

@@ -17,6 +17,7 @@ from vedette.zones.geometry import between_limits_s, entry_s, to_outline, to_pri
 FLIGHTS = 64
 HEIGHT_SIGMAS = 3.0
 MOVING_SIGMAS = 3.5
+CLOSING_SIGMAS = 3.0
 SPREAD_SIGMAS = 3.2  # no sample lies farther out
 
 
@@ -73,6 +74,15 @@ def gap(track: Record, prism: Record, edges: Array) -> tuple[float, float]:
     east_m, north_m, up_m = to_prism(prism, edges, x[0], x[1], x[2], height_doubt_m(track))
     distance_m = math.sqrt(east_m**2 + north_m**2 + up_m**2)
     return distance_m, (east_m * x[3] + north_m * x[4] + up_m * x[5]) / max(distance_m, 1e-9)
+
+
+@kernel
+def surely_closing(track: Record, prism: Record, edges: Array) -> bool:
+    """Whether its level speed towards a zone is more than noise."""
+    x, P = track.state, track.covariance
+    e, n, _ = to_prism(prism, edges, x[0], x[1], x[2], height_doubt_m(track))
+    variance = e * e * P[3, 3] + 2 * e * n * P[3, 4] + n * n * P[4, 4]
+    return bool(e * x[3] + n * x[4] > CLOSING_SIGMAS * math.sqrt(max(variance, 0.0)))
 
 
 @kernel

@@ -4,10 +4,6 @@ Two layers. Fuzzy attributes say how threatening a track looks now: nearness to 
 approach, and the chance of being in a zone within the horizon. Their index is then evidence in a
 Beta posterior. Evidence is counted per second of independent observation and fades, and every
 other memory here also runs on elapsed time, so the rate of messages changes nothing.
-
-A track with no class labels is a drone from its first moment. One whose labels are still
-undecided is given a short while, because a bird may be born on course for a zone. So is one
-born where a friend may fly, because cameras see a drone before its next broadcast comes.
 """
 
 import math
@@ -19,9 +15,6 @@ from vedette.jit import kernel
 from vedette.site.threat import ThreatSettings
 from vedette.threat_assessor.case import (
     ADVISORY,
-    AIRCRAFT,
-    BIRD,
-    FRIEND,
     QUIET,
     RESPONSE,
     UNEXPLAINED,
@@ -34,7 +27,9 @@ from vedette.threat_assessor.course import (
     chance_of_entry,
     gap,
     nearest_zone,
+    surely_closing,
 )
+from vedette.threat_assessor.explain import explain
 from vedette.threat_assessor.posterior import GATE_STEP
 from vedette.threat_assessor.weights import LOOKS_HZ
 
@@ -44,6 +39,8 @@ HALF_LIFE_S = 3.0
 OVERTAKEN_HALF_LIFE_S = 0.5  # of evidence against, once entry is certain
 COURSE_HALF_LIFE_S = 1.0
 CERTAIN, IMMINENT_S = 0.98, 8.0  # an entry this sure and this soon warns with no wait
+# A filter's first speeds are too low and too blurred, so a newborn track that closes needs less.
+NEWBORN_S, NEWBORN_CHANCE, NEWBORN_IMMINENT_S = 0.5, 0.75, 10.0
 FIRM_LOOKS, FIRM_S = 2.5, 2.0  # bearings can cross by chance, but not so often or for so long
 VAGUE_M = 20.0  # a track that was ever this blurred may have fed on clutter, and needs more:
 VAGUE_LOOKS, VAGUE_S = 15.0, 6.0
@@ -55,23 +52,7 @@ STIRRING = 0.1  # a chance of entry that could be certain a moment later
 HOLD_S = 5.0  # a level stands this long after its cause has gone
 EDGE_M = 5.0  # with two sigmas, how far out a track must go to have left a zone
 RESTATE_S = 1.0
-
-# Class evidence, in natural log odds against a drone.
-GOOD_ODDS = 5.0
-OVERTURN_ODDS = 7.0  # to withdraw a warning
-SENSOR_ODDS = 8.0  # a sensor's mistakes persist, so it can say no more than this
-STATED_ODDS = 2.0  # of one label that is a plain statement, and no guess
-PLAINLY_DRONE_ODDS = -12.0  # with every label counted
-UNDECIDED_S, LEANING_S = 2.0, 5.0
-FIRST_LABELS_S = 0.5  # the first few labels can all be wrong
-EXPLAINED_S = 10.0  # an explanation outlives its evidence by as long as it had it, up to this
-# Hovering in a zone is what drones do: no label excuses it, but "bird" from more than one sensor.
-HOVER_MPS, HOVER_S = 3.0, 3.0
-FASTEST_BIRD_MPS = 35.0
-FASTEST_DRONE_MPS = 50.0
 AGREEING_SIGMAS = 3.0
-BROADCAST_WAIT_S = 2.0  # identities are sent once a second, and one may be missed
-URGENT_MPS = 25.0  # a track this fast is not given that time
 
 RULE = np.dtype(
     [(name, "f8") for name in ThreatSettings.model_fields if name not in ("profile", "friends")]
@@ -113,76 +94,6 @@ def _count_looks(
             looks_hz += min(nodes[0, i], LOOKS_HZ) / crowd
             case.nodes += nodes[0, i] > 0
     return looks_hz, positioned, agrees
-
-
-@kernel
-def _class_odds(
-    case: Record, support: Records, witnesses: Records, nodes: Array, kind: int
-) -> tuple[float, float, float]:
-    """Log odds of `kind` against a drone: by independent looks, and by every label. Then labels."""
-    most_looks = 1 + LOOKS_HZ * min(case.age_s, HALF_LIFE_S / math.log(2))
-    odds, every, labels = 0.0, 0.0, 0.0
-    for k in range(case.first_support, case.end_support):
-        row = support[k]
-        witness = witnesses[row.sensor]
-        said = (row.class_evidence[kind] - row.class_evidence[0]) * witness.weight
-        # A drone could broadcast that it is an airliner, but could not fly like one.
-        doubted = witness.relays and said > 0 and case.nodes > 0 and not case.outran_drones
-        if row.labels > 0 and math.isfinite(said) and not doubted:
-            independent = said * min(most_looks / row.labels, 1.0)
-            odds += min(max(independent, -SENSOR_ODDS), SENSOR_ODDS) * nodes[1, witness.node]
-            every += said
-            labels += row.labels
-    return odds, every, labels
-
-
-@kernel
-def _explain(
-    case: Record,
-    track: Record,
-    support: Records,
-    witnesses: Records,
-    nodes: Array,
-    agrees: bool,
-    step_s: float,
-) -> bool:
-    """Updates the explanation. True while a young track may be about to get one."""
-    x, P = track.state, track.covariance
-    least_mps = math.hypot(x[3], x[4]) - 2 * math.sqrt(P[3, 3] + P[4, 4])
-    case.outran_drones |= least_mps > FASTEST_DRONE_MPS
-    odds, every, labels = _class_odds(case, support, witnesses, nodes, AIRCRAFT)
-    if not case.sensed and every > STATED_ODDS * labels:  # its next broadcast may be long in coming
-        odds = max(odds, GOOD_ODDS)
-    bird, every_bird, _ = _class_odds(case, support, witnesses, nodes, BIRD)
-    kind, could_be_bird = AIRCRAFT, least_mps < FASTEST_BIRD_MPS
-    contradicted = (bird if case.explanation == BIRD else odds) < -1
-    if could_be_bird:
-        every = max(every, every_bird)
-        if bird > odds:
-            kind, odds = BIRD, bird
-    elif case.explanation == BIRD:
-        contradicted = True
-    hovers = case.inside and math.hypot(x[3], x[4]) < HOVER_MPS
-    case.hovered_s = case.hovered_s + step_s if hovers else max(case.hovered_s - step_s, 0.0)
-    case.hovered_s = min(case.hovered_s, 2 * HOVER_S)
-    if case.hovered_s > HOVER_S and (kind == AIRCRAFT or odds <= SENSOR_ODDS):
-        odds, contradicted = 0.0, True
-    if case.explanation == FRIEND:
-        contradicted = not (case.permitted and agrees)
-
-    needed = OVERTURN_ODDS if case.level >= WARNING else GOOD_ODDS
-    if case.permitted and agrees and case.nodes > 0:
-        case.explanation, case.explained_s = FRIEND, EXPLAINED_S
-    elif odds >= needed and case.age_s >= FIRST_LABELS_S:
-        case.explanation, case.explained_s = kind, min(case.explained_s + step_s, EXPLAINED_S)
-    elif contradicted or odds < GOOD_ODDS / 2:
-        case.explained_s -= step_s
-        if contradicted or case.explained_s <= 0:
-            case.explanation, case.explained_s = UNEXPLAINED, 0.0
-    if case.expected and case.age_s < BROADCAST_WAIT_S and least_mps < URGENT_MPS:
-        return True
-    patience_s = LEANING_S if odds > 1 else UNDECIDED_S
-    return bool(labels > 0 and every > PLAINLY_DRONE_ODDS and case.age_s < patience_s)
 
 
 @kernel
@@ -230,6 +141,15 @@ def _follow_zone(
 
 
 @kernel
+def _incoming(case: Record, track: Record, prism: Record, edges: Array, rule: Record) -> bool:
+    sure = case.chance >= CERTAIN and case.entry_s <= IMMINENT_S
+    if not sure and case.age_s < NEWBORN_S and case.entry_s <= NEWBORN_IMMINENT_S:
+        likely = case.chance >= max(NEWBORN_CHANCE, rule.warning_probability)
+        sure = likely and surely_closing(track, prism, edges)
+    return bool(sure and not adrift(track, prism, edges, 3 * rule.horizon_s))
+
+
+@kernel
 def _place(
     case: Record,
     track: Record,
@@ -251,13 +171,7 @@ def _place(
     outside_m = gap(track, named, edges)[0]
     case.inside = outside_m <= (EDGE_M + 2 * min(case.sigma_m, 10.0) if case.inside else 0.0)
     case.entry_s = arrival_s(track, named, edges, 3 * rule.horizon_s)
-    case.adrift = case.chance >= CERTAIN and adrift(track, named, edges, 3 * rule.horizon_s)
-
-
-@kernel
-def _imminent(case: Record) -> bool:
-    certain = case.chance >= CERTAIN and not case.adrift
-    return bool(case.distance_m == 0 or (certain and case.entry_s <= IMMINENT_S))
+    case.imminent = case.distance_m == 0 or _incoming(case, track, named, edges, rule)
 
 
 @kernel
@@ -272,7 +186,7 @@ def _firm(case: Record) -> bool:
 def _grade(case: Record, rule: Record, gate: Array, firm: bool, step_s: float) -> None:
     """A level rises at once. It falls when even a weaker cause has been absent for HOLD_S."""
     level = ADVISORY
-    if firm and (_imminent(case) or case.on_course >= rule.warning_probability):
+    if firm and not case.doubtful and (case.imminent or case.on_course >= rule.warning_probability):
         located = case.sigma_m < rule.response_sigma_m and case.nodes >= rule.response_nodes
         level = RESPONSE if located and _passes(case, gate, 0.0) else WARNING
     at_edge = case.inside or case.distance_m < EDGE_M
@@ -295,6 +209,7 @@ def _on_brink(case: Record, rule: Record, gate: Array, looks_hz: float) -> bool:
     course = case.on_course + (1 - case.on_course) * (1 - 0.5 ** (BRINK_S / COURSE_HALF_LIFE_S))
     return bool(
         case.level == ADVISORY
+        and not case.doubtful
         and (
             min(course, case.chance) >= rule.warning_probability
             or (case.chance > STIRRING and case.entry_s <= IMMINENT_S + 2 * BRINK_S)
@@ -355,7 +270,8 @@ def assess(
             case, support, witnesses, shared, time_ns, nodes
         )
         case.sensed |= case.nodes > 0
-        undecided = _explain(case, track, support, witnesses, nodes, agrees, step_s)
+        undecided, doubtful = explain(case, track, support, witnesses, nodes[1], agrees, step_s)
+        case.doubtful = doubtful and case.level < WARNING
         if len(prisms):
             _place(case, track, prisms, edges, rule, flights, step_s)
         else:
@@ -376,7 +292,7 @@ def assess(
             1 - 0.5 ** (watched * step_s / COURSE_HALF_LIFE_S)
         )
 
-        incoming = _imminent(case) and case.distance_m > 0
+        incoming = case.imminent and case.distance_m > 0
         settling = case.age_s < SETTLING_S and case.level == QUIET and not incoming
         settling |= (
             positioned

@@ -86,6 +86,8 @@ def of_track(
             sentences.append(f"The chance of entry is {min(case.chance, 0.99):.0%}.")
         if case.level == RESPONSE:
             sentences.append(f"The threat is confirmed, and located to {case.sigma_m:.1f} m.")
+    if case.doubtful:
+        sentences.append("In these conditions it may be a bird, so a warning waits a little.")
     if standing:
         unproven = "which is listed, but no other sensor confirms that position"
         remark = unproven if standing.permitted else standing.remark

@@ -13,6 +13,7 @@ from rich.progress import track
 from vedette.arrays import Array
 from vedette.bench.harness import Measure, Options
 from vedette.bench.plots import plot, write_table
+from vedette.bench.threat_calibration import calibration, forecasts
 from vedette.bench.threat_confidence import by_nodes
 from vedette.bench.threat_flights import CIRCLING_S, FLIGHTS, empty_sky, fly
 from vedette.bench.threat_load import RATE_HZ, seconds_a_message
@@ -42,6 +43,7 @@ def run(options: Options) -> Iterator[Measure]:
     yield from _mixed(options)
     yield from _sweep(options)
     yield from _weathers(options)
+    yield from _mimics(options)
     yield from _night(options)
 
 
@@ -124,10 +126,11 @@ def _sweep(options: Options) -> Iterator[Measure]:
         for pair in values:
             label = f"response, {keys[0]} {pair[0]}, {keys[1]} {pair[1]}"
             sweep[label] = response | dict(zip(keys, pair, strict=True))
-    verdicts, peaks = defaultdict(list), []
+    verdicts, peaks, said = defaultdict(list), [], []
     for seed in _seeds(100 if options.full else 6, "M4 with passers-by"):
         scene = mixed_scene(options.data("paths/bird"), {}, seed, passers=True)
         peaks.append(peak_scores(scene))
+        said.append(forecasts(scene))
         for label, settings in sweep.items():
             verdicts[label].append(judge(scene, **settings))
     results = {label: pooled(each) for label, each in verdicts.items()}
@@ -137,6 +140,7 @@ def _sweep(options: Options) -> Iterator[Measure]:
     yield Measure("M4 with passers-by: hostile warned before entry", ours.hostile_pct, "%")
     yield Measure("M4 with passers-by: others warned", ours.others_pct, "%")
     yield from _rivals(options, np.concatenate(peaks, axis=2), ours)
+    yield from calibration(options, np.concatenate(said))
 
 
 def _rivals(options: Options, peaks: Array, ours: Verdicts) -> Iterator[Measure]:
@@ -172,6 +176,24 @@ def _weathers(options: Options) -> Iterator[Measure]:
             yield Measure(f"M4, {label}: hostile ever explained", found.excused_pct, "%")
             yield Measure(f"M4, {label}: others warned", found.others_pct, "%", target)
     _write(options, "threat-weather.md", "weather", results)
+
+
+def _mimics(options: Options) -> Iterator[Measure]:
+    """What the wait for weak labels costs, where it costs most."""
+    paths_dir, weather = options.data("paths/bird"), WEATHERS["wind at night"]
+    scenes = (
+        mixed_scene(paths_dir, weather, seed, mimic=True)
+        for seed in _seeds(100 if options.full else 6, "mimics")
+    )
+    each = [(scene.entry_s[0], judge(scene)) for scene in scenes]
+    entry_s, found = np.array([at_s for at_s, _ in each]), pooled([v for _, v in each])
+    name = "a drone on a bird's path, wind at night"
+    yield Measure(f"{name}: ever explained", found.excused_pct, "%")
+    if len(lead_s := found.lead_s[(entry_s > 0) & np.isfinite(entry_s)]):
+        yield Measure(f"{name}: warned before entry", 100 * (lead_s > 0).mean(), "%")
+    if len(late_s := -found.lead_s[entry_s == 0]):
+        yield Measure(f"{name}: born inside, median time to warn", np.median(late_s), "s")
+        yield Measure(f"{name}: born inside, worst time to warn", late_s.max(), "s")
 
 
 def _write(options: Options, file: str, heading: str, results: dict[str, Verdicts]) -> None:

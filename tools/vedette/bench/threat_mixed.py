@@ -94,16 +94,26 @@ class Scene:
         return np.where(apart_m.min(axis=0) <= MATCH_M, apart_m.argmin(axis=0), -1)
 
 
+def in_zone(world: Simulated) -> NDArray[np.bool_]:
+    """For each row of the truth."""
+    [zone], places_m = world.site.zones, world.truth.position_m
+    near = np.linalg.norm(places_m[:, :2], axis=1) <= zone.radius_m
+    return np.asarray(near & (places_m[:, 2] <= (zone.ceiling_m or np.inf)))
+
+
 def mixed_scene(
     paths_dir: Path,
     weather: dict[str, Any],
     seed: int,
     band: str = "visible",
     passers: bool = False,
+    mimic: bool = False,
 ) -> Scene:
+    """With `mimic`, a hostile drone flies the bird's path, and the other drones stay away."""
     m4 = load_scenario("m4")
     drones = [target for target in m4.targets if target.class_ != "bird"]
-    targets = (*drones, _bird(paths_dir, m4.duration_s, seed))
+    bird = _bird(paths_dir, m4.duration_s, seed)
+    targets = (bird.model_copy(update={"class_": "drone"}),) if mimic else (*drones, bird)
     targets += (Target.model_validate(PASSERS),) * passers
     spells = (Weather.model_validate(weather),)
     sensors = tuple(sensor.model_copy(update={"band": band}) for sensor in m4.ring.sensors)
@@ -115,9 +125,7 @@ def mixed_scene(
     world = simulate(m4.model_copy(update=changes), seed=seed)
     heard = Heard()
     replay(world.site, world.observations, seed=seed, services=TRACKING, watch=heard.listen)
-    [zone], truth = world.site.zones, world.truth
-    inside = np.linalg.norm(truth.position_m[:, :2], axis=1) <= zone.radius_m
-    inside &= truth.position_m[:, 2] <= (zone.ceiling_m or np.inf)
+    truth, inside = world.truth, in_zone(world)
     entry_s = np.full(len(world.flights), np.inf)
     np.minimum.at(entry_s, truth.name[inside], truth.time_ns[inside] / SECOND_NS)
     hostile = [f.target.class_ == "drone" and not f.target.friendly for f in world.flights]
