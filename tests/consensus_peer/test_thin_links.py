@@ -6,11 +6,16 @@ import numpy as np
 import pytest
 
 from tests.consensus_peer.test_core import Mesh, S
-from tests.meshes import MS, Deed, Level
+from tests.meshes import MS, Deed, Level, Note
+from vedette.messages.base import Topic
 from vedette.messages.fusion import REPORT, Contribution
 from vedette.services import PEER
 
 RATES_HZ = {"fast": 30, "half": 15, "slow": 1}
+
+
+class Heap(Note):
+    topic = Topic("heap", 904, "mesh", "bulk")
 
 
 def busy(until_s, **faults):
@@ -105,6 +110,14 @@ def test_loss_or_jitter_is_not_taken_for_a_thin_link(faults):
     mesh = busy(40, **faults)
     mesh.runner.run(40 * S)
     assert mesh.count("thinned") == 0
+
+
+def test_a_topic_of_bulk_yields_to_news_however_short_its_messages():
+    mesh = Mesh("line", 2, kbps=64, link_kbps=64)
+    mesh.chatter(2 * S, 8 * S, hz=20, origins=["n0"], kind=Heap, size=900)
+    news = mesh.say(7 * S, "n0", size=100)
+    mesh.runner.run(12 * S)
+    assert mesh.heard()["n1", news] < 400 * MS
 
 
 def test_nothing_waits_behind_bulk_and_bulk_still_arrives():

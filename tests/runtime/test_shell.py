@@ -84,7 +84,9 @@ async def test_any_program_can_subscribe_and_a_stuck_one_holds_nobody_up(tmp_pat
             await until(lambda: outsider.poll(0))
             frame = outsider.recv()
             assert frame[:2] == wire.prefix(Pulse)
-            assert wire.decode(frame[2:]) == Pulse(service="speaker", deployed=("speaker", "listener"))
+            assert wire.decode(frame[2:]) == Pulse(
+                service="speaker", deployed=("speaker", "listener")
+            )
             say(first, range(1, 1001), size=2000)
             await hears(second, range(1, 1001))
 

@@ -8,6 +8,7 @@ from itertools import count
 from vedette.alert_broker.local import Send
 from vedette.alert_broker.outputs.table import make_senders
 from vedette.alert_broker.recorder import Recorder
+from vedette.errors import InputError
 from vedette.messages.alerts import AlertChange, AlertView, BrokerBeat, Learned, Reply, Request
 from vedette.messages.base import Message
 from vedette.messages.broadcasts import Broadcasters
@@ -38,8 +39,11 @@ class BrokerEdge(Edge):
         self._replies: dict[int, asyncio.Future[Reply]] = {}
 
     async def start(self) -> None:
-        for sender in self._senders.values():
-            await sender.start()
+        for name, sender in self._senders.items():
+            try:
+                await sender.start()
+            except InputError as error:
+                raise InputError(f"{self.place.site_dir}: alerts: output {name}: {error}") from None
         await self._recorder.start()
         self._server = await control.serve(self.place.socket_dir, self._answer)
 
@@ -68,8 +72,7 @@ class BrokerEdge(Edge):
                 self._recorder.keep(message)
             case AlertView():
                 self._recorder.keep(message)
-                for sender in self._senders.values():
-                    sender.on_view(message)
+                self._tell_senders(message)
             case Send():
                 self._senders[message.output].post(message.notice)
             case Reply():

@@ -46,8 +46,8 @@ IMPAIRMENTS = {
     "mistimed": "{sensor} has reports that come {off} and cannot be used. Check its clock and its "
     "clock_offset_s. What it covers may be unwatched.",
     "turned": "{sensor} seems to have been turned: its bearings lie about {turn} of the tracks "
-    "that other sensors agree on. It is trusted less. Check its mount, heading_deg and clock, or "
-    "run vedette align.",
+    "that other sensors agree on. It is trusted less. Check its mount, its clock and its "
+    "heading_deg or feed.bearing_offset_deg, or run vedette align.",
 }
 SIGHT = ("estimator", "threat-assessor")
 

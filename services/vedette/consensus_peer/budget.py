@@ -13,10 +13,8 @@ from enum import IntEnum
 from vedette.consensus_peer.frames import HEADER_BYTES, PIECE_BYTES, Data
 from vedette.messages.base import SECOND_NS, Traffic
 from vedette.messages.fusion import Contribution, RoundStep
-from vedette.messages.risk import Evidence, EvidenceQuery, EvidenceReply
 
 _BULK_PARTS = 4  # a message of more is bulk
-_RISK = (Evidence, EvidenceQuery, EvidenceReply)
 _FILL = 0.9  # so that the queue empties now and then
 _SPARE_NS = 60_000_000  # copies only fill the queue up to this
 _SLACK_NS = 50_000_000  # a sensor's unused turn lasts this long
@@ -45,7 +43,7 @@ def flow_of(data: Data) -> Hashable | None:
 
 
 def rank_of(data: Data, traffic: Traffic) -> Rank:
-    if isinstance(data.message, _RISK) or (data.part and data.part.total > _BULK_PARTS):
+    if traffic == "bulk" or (data.part and data.part.total > _BULK_PARTS):
         return Rank.BULK
     if traffic == "durable" or data.part:  # such as a checkpoint, which births must overtake
         return Rank.DURABLE

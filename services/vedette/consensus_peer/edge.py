@@ -198,9 +198,8 @@ class PeerEdge(Edge):
         with suppress(OSError, KeyError), ExitStack() as stack:
             stack.callback(os.close, descriptor := os.dup(self._connections.pop(node)))
             stack.callback((connection := socket.socket(fileno=descriptor)).detach)
-            if (
-                connection.getpeername() == self._addresses[node]
-            ):  # the number may have been used again
+            # The number may have been used again.
+            if connection.getpeername() == self._addresses[node]:
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 connection.shutdown(socket.SHUT_RDWR)  # ZeroMQ drops its queue, and connects anew
 

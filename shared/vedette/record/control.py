@@ -55,7 +55,8 @@ def ask(socket_dir: Path, request: Request) -> Reply:
             link.connect(str(path))
         except (FileNotFoundError, ConnectionRefusedError) as error:
             raise InputError(
-                f"{path}: no alert-broker is running here; start the node, or give its --data"
+                "no alert-broker is running for this node: start the node, or give its --data "
+                f"(nothing answers at {path})"
             ) from error
         except OSError as error:
             raise InputError(f"{path}: {error.strerror or error}") from error

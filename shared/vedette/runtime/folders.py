@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,3 +32,11 @@ def node_folders(site_path: Path, node_id: str, data_dir: Path | None = None) ->
     if len(bytes(socket_dir)) > _MAX_SOCKET_DIR_BYTES:
         socket_dir = Path("/tmp", f"vedette-{hashlib.sha256(bytes(data_dir)).hexdigest()[:16]}")
     return Folders(data_dir, socket_dir)
+
+
+def remove_socket_folders(root: Path) -> None:
+    """Those in /tmp, of the stopped nodes whose data is under a temporary folder."""
+    for folder, _, _ in os.walk(root):
+        data_dir, socket_dir = node_folders(root, "", Path(folder))
+        if socket_dir.parent != data_dir:
+            shutil.rmtree(socket_dir, ignore_errors=True)

@@ -18,9 +18,8 @@ def tak_context(tak: Tak, site_dir: Path) -> ssl.SSLContext:
         authority = _as_pem(site_dir / tak.ca_file, password)[0] if tak.ca_file else None
         context = ssl.create_default_context(cadata=authority and authority.decode("ascii"))
         if tak.cert_file:
-            blamed = f"cert_file {tak.cert_file}" + f", key_file {tak.key_file}" * bool(
-                tak.key_file
-            )
+            blamed = f"cert_file {tak.cert_file}"
+            blamed += f", key_file {tak.key_file}" if tak.key_file else ""
             pem, password = _as_pem(site_dir / tak.cert_file, password, with_key=True)
             with tempfile.NamedTemporaryFile() as file:  # `ssl` takes a key only from a file
                 file.write(pem)

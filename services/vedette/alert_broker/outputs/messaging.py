@@ -11,10 +11,12 @@ from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 from vedette.alert_broker.outputs.content import as_text
 from vedette.alert_broker.outputs.sender import Sender, SendError
+from vedette.errors import InputError
 from vedette.messages.alerts import Notice
 from vedette.messages.base import Message
 from vedette.record.words import event_of
 from vedette.runtime.edge import Place
+from vedette.runtime.secrets import reveal
 from vedette.site.alerts import Output
 
 TYPES = {
@@ -51,10 +53,10 @@ class AppriseSender(Sender):
 
     async def start(self) -> None:
         assert self.output.apprise is not None
-        url = self.reveal(self.output.apprise)
+        url = reveal(self.output.apprise, self.place.site_dir)
         await asyncio.wrap_future(self._thread.submit(self._apprise.add, url))
         if len(self._apprise) != 1:
-            raise self.mistake("its secret must be one URL of a service that Apprise knows")
+            raise InputError("its secret must be one URL of a service that Apprise knows")
 
     async def send(self, notice: Notice) -> None:
         title, body = (_MENTION.sub("\\1\u2060", text) for text in as_text(self.place.site, notice))

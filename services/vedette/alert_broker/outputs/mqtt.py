@@ -19,6 +19,7 @@ from vedette.alert_broker.outputs.sender import Sender, SendError
 from vedette.messages.alerts import LEVELS, RANK, AlertView, Notice
 from vedette.messages.base import Message
 from vedette.runtime.edge import Place
+from vedette.runtime.secrets import client_tls, reveal
 from vedette.site.alerts import Output
 
 KEEPALIVE_S = 10
@@ -57,6 +58,12 @@ ENTITIES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
+def _level(view: AlertView) -> str:
+    if view.fault:
+        return "fault"
+    return "warning" if view.awaits_approval else view.level
+
+
 class MqttSender(Sender):
     def __init__(self, place: Place, output: Output, feed: Callable[[Message], None]) -> None:
         super().__init__(place, output, feed)
@@ -75,9 +82,9 @@ class MqttSender(Sender):
     async def start(self) -> None:
         settings, client = self._settings, self._client
         if settings.tls:
-            client.tls_set_context(self.tls(settings.ca_file))
+            client.tls_set_context(client_tls(settings.ca_file, self.place.site_dir))
         if settings.username is not None:
-            password = self.reveal(settings.password) if settings.password else None
+            password = reveal(settings.password, self.place.site_dir) if settings.password else None
             client.username_pw_set(settings.username, password)
         later = asyncio.get_running_loop().call_soon_threadsafe
         client.on_connect = lambda _c, _u, _f, reason, _p: later(self._on_connect, reason)  # type: ignore[assignment]
@@ -104,12 +111,13 @@ class MqttSender(Sender):
         if (reason := await self._awaited[info.mid]).is_failure:
             raise SendError(f"it refused the message: {reason}")
 
-    def on_view(self, view: AlertView) -> None:
-        if view.is_open:
-            self._views[view.alert_id] = view
-        else:
-            self._views.pop(view.alert_id, None)
-        self._stale.set()
+    def on_news(self, message: Message) -> None:
+        if isinstance(message, AlertView):
+            if message.is_open:
+                self._views[message.alert_id] = message
+            else:
+                self._views.pop(message.alert_id, None)
+            self._stale.set()
 
     async def stop(self) -> None:
         # With this reason the broker publishes the will, so a clean stop shows as offline too.
@@ -158,11 +166,7 @@ class MqttSender(Sender):
         alerts = [
             {
                 "alert_id": view.alert_id,
-                "level": "fault"
-                if view.fault
-                else "warning"
-                if view.awaits_approval
-                else view.level,
+                "level": _level(view),
                 "status": view.status,
                 "awaits_approval": view.awaits_approval,
                 "zone": view.threat.zone,

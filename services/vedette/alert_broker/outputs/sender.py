@@ -2,17 +2,13 @@
 
 import asyncio
 import logging
-import ssl
 from collections.abc import Callable
 
 from vedette.alert_broker.local import Sent
-from vedette.errors import InputError
-from vedette.messages.alerts import AlertView, Notice
+from vedette.messages.alerts import Notice
 from vedette.messages.base import Message
 from vedette.runtime.edge import Place
-from vedette.runtime.secrets import client_tls, reveal
 from vedette.site.alerts import Output
-from vedette.site.paths import Secret
 
 TIMEOUT_S = 10.0
 
@@ -32,16 +28,13 @@ class Sender:
         self._error = ""
 
     async def start(self) -> None:
-        """Reads its secrets. It must not wait for the receiver."""
+        """Reads its secrets, and never waits for the receiver. An `InputError` gives the cause."""
 
     async def send(self, notice: Notice) -> None:
         raise NotImplementedError
 
-    def on_view(self, view: AlertView) -> None:
-        """Takes each change of an alert, if the receiver keeps a picture of them."""
-
     def on_news(self, message: Message) -> None:
-        """Takes `Tracks`, `Threats`, `Broadcasters`, `MeshView` and `BrokerBeat`, if it streams."""
+        """Takes `AlertView`, `Tracks`, `Threats`, `Broadcasters`, `MeshView` and `BrokerBeat`."""
 
     async def stop(self) -> None:
         """Closes what it opened. It may never have been started."""
@@ -65,18 +58,3 @@ class Sender:
                 log.warning("output %s: %s", self.output.name, error or "delivering again")
             self._error = error
             self.feed(Sent(output=self.output.name, notice_key=notice.key, error=error))
-
-    def mistake(self, cause: str) -> InputError:
-        return InputError(f"{self.place.site_dir}: alerts: output {self.output.name}: {cause}")
-
-    def reveal(self, secret: Secret) -> str:
-        try:
-            return reveal(secret, self.place.site_dir)
-        except InputError as error:
-            raise self.mistake(str(error)) from None
-
-    def tls(self, ca_file: str | None) -> ssl.SSLContext:
-        try:
-            return client_tls(ca_file, self.place.site_dir)
-        except InputError as error:
-            raise self.mistake(str(error)) from None

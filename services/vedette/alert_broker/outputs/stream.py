@@ -14,7 +14,7 @@ from vedette.alert_broker.health import BROKER_SILENT_NS
 from vedette.alert_broker.local import Condition
 from vedette.alert_broker.outputs.scene import Board, Scene
 from vedette.alert_broker.outputs.sender import Sender, SendError
-from vedette.messages.alerts import AlertView, BrokerBeat
+from vedette.messages.alerts import BrokerBeat
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import MeshView
 from vedette.runtime.edge import Place
@@ -59,9 +59,6 @@ class Stream(Sender):
             if self.place.now_ns() > steady_ns:
                 self._recover()
             await asyncio.sleep(1 / self.output.rate_hz)
-
-    def on_view(self, view: AlertView) -> None:
-        self.on_news(view)
 
     def on_news(self, message: Message) -> None:
         now_ns = self.place.now_ns()

@@ -2,13 +2,11 @@
 
 import asyncio
 import socket
-import ssl
 
 from vedette.alert_broker.outputs.certificates import tak_context
 from vedette.alert_broker.outputs.cot import CotWriter
 from vedette.alert_broker.outputs.sender import SendError
 from vedette.alert_broker.outputs.stream import Stream
-from vedette.errors import InputError
 from vedette.site.alerts import TAK_PORTS
 
 # Small, so that a server which stops reading shows soon, and little that is old waits for it.
@@ -23,12 +21,7 @@ class TakStream(Stream):
         assert tak is not None
         self._tak, self._address = tak, (tak.host, tak.port or TAK_PORTS[tak.protocol])
         self._cot = CotWriter(self.place.site, self.output.rate_hz)
-        self._tls: ssl.SSLContext | None = None
-        if tak.protocol == "tls":
-            try:
-                self._tls = tak_context(tak, self.place.site_dir)
-            except InputError as error:
-                raise self.mistake(str(error)) from None
+        self._tls = tak_context(tak, self.place.site_dir) if tak.protocol == "tls" else None
 
     async def serve(self) -> None:
         await (self._by_datagram() if self._tak.protocol == "udp" else self._by_stream())

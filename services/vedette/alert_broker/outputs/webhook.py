@@ -8,8 +8,10 @@ import aiohttp
 
 from vedette.alert_broker.outputs.content import as_json
 from vedette.alert_broker.outputs.sender import Sender, SendError
+from vedette.errors import InputError
 from vedette.messages.alerts import Notice
 from vedette.messages.base import SECOND_NS
+from vedette.runtime.secrets import client_tls, reveal
 
 ENCODED = "whsec_"
 
@@ -20,22 +22,24 @@ class WebhookSender(Sender):
     async def start(self) -> None:
         hook = self.output.webhook
         assert hook is not None
-        self._url = hook.url if isinstance(hook.url, str) else self.reveal(hook.url)
-        secret = self.reveal(hook.secret)
+        self._url = hook.url if isinstance(hook.url, str) else reveal(hook.url, self.place.site_dir)
+        secret = reveal(hook.secret, self.place.site_dir)
         try:
             parts = urlsplit(self._url)
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError
         except ValueError:
-            raise self.mistake("its url must start with http:// or https://") from None
+            raise InputError("its url must start with http:// or https://") from None
         self._key = secret.encode()
         if secret.startswith(ENCODED):
             try:
                 self._key = base64.b64decode(secret.removeprefix(ENCODED), validate=True)
             except ValueError:
-                raise self.mistake(f"a secret that starts with {ENCODED} must be base64") from None
+                raise InputError(f"a secret that starts with {ENCODED} must be base64") from None
         # Notices are rare, and a connection kept for hours is often found dead.
-        connector = aiohttp.TCPConnector(ssl=self.tls(hook.ca_file), force_close=True)
+        connector = aiohttp.TCPConnector(
+            ssl=client_tls(hook.ca_file, self.place.site_dir), force_close=True
+        )
         self._session = aiohttp.ClientSession(connector=connector)
 
     async def send(self, notice: Notice) -> None:
