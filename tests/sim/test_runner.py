@@ -1,3 +1,5 @@
+import weakref
+
 import pytest
 
 from tests.meshes import MS, Listener, Speaker, make_site, numbered
@@ -65,3 +67,12 @@ def test_a_timer_that_never_moves_on_is_an_error_and_not_a_hang():
 
     with pytest.raises(RuntimeError, match="Stuck's timer is stuck"):
         Runner(SITE, {"stuck": Stuck}).run(MS)
+
+
+def test_a_skip_frees_the_cores_that_it_stops():
+    runner = Runner(SITE, {"alarm": Alarm, "listener": Listener})
+    core = runner.core("n0", "alarm")
+    core.itself, dead = core, weakref.ref(core)
+    del core
+    runner.skip(10_000 * MS)
+    assert dead() is None

@@ -56,7 +56,7 @@ def command(
 
     from vedette.sensing.environment import TERRAINS, Environment
     from vedette.site.load import load_site
-    from vedette.survey.plan_page import metres, write_page
+    from vedette.survey.plan_page import metres, where, write_page
     from vedette.survey.plan_tables import write_tables
     from vedette.survey.planning import USUAL_HEIGHT_M, ground_m, plan
     from vedette.survey.rating import Intruder
@@ -77,11 +77,11 @@ def command(
         write_page(planned, out_dir / "plan.html")
     for note in planned.notes:
         click.echo(note, err=True)
-    rating, (east_m, north_m, _) = planned.rating, planned.addition.sensors[0].enu_m
+    rating, place_m = planned.rating, planned.addition.sensors[0].enu_m
     click.echo(
         f"Tracked: {rating.tracked:.0%} of the watched area. Median error: "
         f"{metres(rating.error_m)}. Least notice: {rating.notices_s.min():.0f} s.\n"
         f"The costliest loss is {planned.losses[0].node_id}. "
-        f"One more node does most at east {east_m:.0f} m, north {north_m:.0f} m.\n"
+        f"One more node does most at {where(place_m)} of the origin.\n"
         f"See {out_dir / 'plan.html'}"
     )

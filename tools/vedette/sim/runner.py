@@ -5,6 +5,7 @@ passed along as objects. No other edge runs: tap what a core says to its edge, a
 The runner's own times are true; those inside messages are by their node's clock.
 """
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heappush
@@ -138,6 +139,8 @@ class Runner:
         for node in self._nodes.values():
             self._fail(self.now_ns, node, 1)
             self._schedule(until_ns, self._fail, node, -1)
+        self.run(until_ns - 1)
+        gc.collect()  # dead cores are cycles of few objects and large arrays, so they would pile up
         self.run(until_ns)
 
     def core(self, node_id: str, service: str) -> Core | None:

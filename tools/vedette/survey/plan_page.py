@@ -56,7 +56,12 @@ def write_page(plan: Plan, path: Path) -> None:
     added, worst = plan.addition, min(timings, key=lambda timing: timing.notice_s.min())
     new_m = added.sensors[0].enu_m
     environment = templates(Path(__file__).parent)
-    environment.filters |= {"metres": metres, "compass": compass, "figures": figures}
+    environment.filters |= {
+        "metres": metres,
+        "compass": compass,
+        "figures": figures,
+        "where": where,
+    }
     environment.globals |= {"zip": zip}
     page = environment.get_template("plan.html.j2").render(
         plan=plan,
@@ -89,6 +94,11 @@ def metres(value_m: float) -> str:
     if math.isnan(value_m):
         return "no track"
     return f"{value_m:.{2 if value_m < 1 else 1 if value_m < 10 else 0}f} m"
+
+
+def where(place_m: Sequence[float]) -> str:
+    east, north = ("west" if place_m[0] < 0 else "east"), ("south" if place_m[1] < 0 else "north")
+    return f"{abs(place_m[0]):,.0f} m {east}, {abs(place_m[1]):,.0f} m {north}"
 
 
 def compass(azimuth_deg: float) -> str:
