@@ -1,6 +1,7 @@
 """`vedette bench`."""
 
 import json
+from contextlib import ExitStack
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,7 @@ from vedette.cli.options import (
     FOLDER,
 )
 from vedette.errors import InputError
+from vedette.runtime.folders import remove_socket_folders
 
 EXTRA = ("filterpy", "matplotlib", "playwright", "pyroomacoustics", "stonesoup")
 
@@ -54,7 +56,8 @@ def command(
             listed = [measure.as_json() for measure in measures]
             json_path.write_text(json.dumps(listed, indent=1) + "\n", encoding="utf-8")
 
-    with TemporaryDirectory(prefix="vedette-bench-") as work:
+    with TemporaryDirectory(prefix="vedette-bench-") as work, ExitStack() as stack:
+        stack.callback(remove_socket_folders, Path(work))
         options = Options(data_dir, out_dir or Path(work), Path(work), full)
         options.out_dir.mkdir(parents=True, exist_ok=True)
         save()  # a wrong path should show now, and not after minutes of work

@@ -20,7 +20,7 @@ from vedette.messages.broadcasts import Broadcast, Heard
 from vedette.runtime import clock
 from vedette.runtime.addresses import free_addresses
 from vedette.runtime.edge import Place
-from vedette.runtime.folders import node_folders
+from vedette.runtime.folders import node_folders, remove_socket_folders
 from vedette.runtime.monitor import HOST, Monitor
 from vedette.runtime.shell import Parts, Shell
 from vedette.sensor_ingest.stream import deliveries, span_ns
@@ -90,6 +90,7 @@ async def run_demo(port: int, seconds: float | None, on_listening: Callable[[str
         urls = {node_id: url_of(listener, False) for node_id, listener in listeners.items()}
         screen = stack.enter_context(Screen(monitor, urls))
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="vedette-")))
+        stack.callback(remove_socket_folders, folder)
         showing, mesh = asyncio.create_task(screen.run()), None
         try:
             async with waiting_page(listeners[story.NODES[0]], monitor):

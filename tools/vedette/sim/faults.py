@@ -1,10 +1,16 @@
 """What the modelled network does to packets and nodes. Times are the observations' own."""
 
-from typing import Annotated, Self
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
+from vedette.errors import InputError, suggestion
 from vedette.site.base import Id, Section
+from vedette.site.model import Site
+from vedette.yamlfile import Location, Problem, load_model
 
 
 class Bursts(Section):
@@ -77,8 +83,39 @@ class Faults(Section):
     partitions: tuple[Partition, ...] = Field((), description="Timed cuts.")
     failures: tuple[Failure, ...] = Field((), description="Timed failures of nodes.")
 
-    def named_nodes(self) -> set[str]:
-        named = {each.node for spells in (self.failures, self.clocks) for each in spells}
-        for partition in (*self.partitions, *self.narrowings):
-            named.update(partition.nodes, *partition.links)
-        return named
+
+def load_faults(
+    site: Site, given: Faults | Path | str | None, delay_ms: float | None, loss: float | None
+) -> Faults:
+    """Checked against the site. The two numbers, if given, override its own."""
+
+    def check(data: dict[str, Any]) -> Iterator[Problem]:
+        with suppress(ValidationError):  # the model reports that itself
+            yield from misfits(Faults.model_validate(data), site)
+
+    if isinstance(given, Path | str):
+        given = load_model(Path(given), Faults, [check])
+    elif given is not None and (wrong := list(misfits(given, site))):
+        raise InputError("\n".join(f"faults: {text}" for _, text in wrong))
+    options = {"delay_ms": delay_ms, "loss": loss}
+    return Faults(**dict(given or {}) | {k: v for k, v in options.items() if v is not None})
+
+
+def misfits(faults: Faults, site: Site) -> Iterator[Problem]:
+    links = site.neighbours
+
+    def unknown(location: Location, *names: str) -> Iterator[Problem]:
+        for name in names:
+            if name not in links:
+                yield location, f"no node is called {name!r}{suggestion(name, links)}"
+
+    for key in ("failures", "clocks"):
+        for index, spell in enumerate(getattr(faults, key)):
+            yield from unknown((key, index, "node"), spell.node)
+    for key in ("partitions", "narrowings"):
+        for index, spell in enumerate(getattr(faults, key)):
+            yield from unknown((key, index, "nodes"), *spell.nodes)
+            for one, other in spell.links:
+                yield from unknown(location := (key, index, "links"), one, other)
+                if one in links and other in links and other not in links[one]:
+                    yield location, f"{one!r} and {other!r} are not linked"

@@ -2,17 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import ValidationError
 
-from vedette.errors import InputError, suggestion
+from vedette.errors import InputError
 from vedette.export.replayable import export_version, without_offsets
 from vedette.messages.alerts import AlertChange
 from vedette.messages.base import SECOND_NS
@@ -20,7 +18,7 @@ from vedette.messages.picture import Tracks
 from vedette.runtime.core import Core
 from vedette.sensor_ingest.stream import deliveries, span_ns
 from vedette.services import ESTIMATOR, PEER, RISK, SERVICES
-from vedette.sim.faults import Faults
+from vedette.sim.faults import Faults, load_faults
 from vedette.sim.runner import Runner
 from vedette.site.load import load_site
 from vedette.site.mesh import Node
@@ -29,7 +27,6 @@ from vedette.tables.alerts import write_alerts
 from vedette.tables.observations import Recording, read_observations
 from vedette.tables.paths import STEP_NS, Paths, TrackLog, write_tracks
 from vedette.tables.table import Tally
-from vedette.yamlfile import Location, Problem, load_model
 
 Fusion = Literal["relay", "rounds", "intersection", "central"]
 
@@ -115,7 +112,7 @@ def replay(
     and `progress` gets the share that is done.
     """
     site = site if isinstance(site, Site) else load_site(site)
-    faults = _faults(site, faults, delay_ms, loss)
+    faults = load_faults(site, faults, delay_ms, loss)
     recording = observations
     if not isinstance(recording, Recording):
         recording = read_observations(recording, site)
@@ -171,41 +168,6 @@ def replay(
     if out_dir is not None:
         replayed.write(out_dir)
     return replayed
-
-
-def _faults(
-    site: Site, given: Faults | Path | str | None, delay_ms: float | None, loss: float | None
-) -> Faults:
-    def check(data: dict[str, Any]) -> Iterator[Problem]:
-        with suppress(ValidationError):  # the model reports that itself
-            yield from _misfits(Faults.model_validate(data), site)
-
-    if isinstance(given, Path | str):
-        given = load_model(Path(given), Faults, [check])
-    elif given is not None and (misfits := list(_misfits(given, site))):
-        raise InputError("\n".join(f"faults: {text}" for _, text in misfits))
-    options = {"delay_ms": delay_ms, "loss": loss}
-    return Faults(**dict(given or {}) | {k: v for k, v in options.items() if v is not None})
-
-
-def _misfits(faults: Faults, site: Site) -> Iterator[Problem]:
-    links = site.neighbours
-
-    def unknown(location: Location, *names: str) -> Iterator[Problem]:
-        for name in names:
-            if name not in links:
-                yield location, f"no node is called {name!r}{suggestion(name, links)}"
-
-    for key in ("failures", "clocks"):
-        for index, spell in enumerate(getattr(faults, key)):
-            yield from unknown((key, index, "node"), spell.node)
-    for key in ("partitions", "narrowings"):
-        for index, spell in enumerate(getattr(faults, key)):
-            yield from unknown((key, index, "nodes"), *spell.nodes)
-            for one, other in spell.links:
-                yield from unknown(location := (key, index, "links"), one, other)
-                if one in links and other in links and other not in links[one]:
-                    yield location, f"{one!r} and {other!r} are not linked"
 
 
 def _site_under(fusion: Fusion, site: Site) -> Site:

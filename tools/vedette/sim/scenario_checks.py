@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from vedette.errors import suggestion
+from vedette.sim.faults import misfits
 from vedette.sim.flight_plans import DAY_S
 from vedette.sim.flights import Recorded, recorded_targets, shared_span_s
 from vedette.sim.scenario import MEASUREMENTS, Scenario, matches
@@ -24,9 +25,8 @@ def problems(
     for sensor in site.sensors:
         if abs(sensor.clock_offset_s) > MAX_TIME_S - DAY_S:
             yield ("site" if scenario.site else "ring",), "a clock_offset_s is over a century"
-    ids = [node.id for node in site.nodes]
-    for name in sorted(scenario.network.named_nodes() - set(ids)) if scenario.network else ():
-        yield ("network",), f"no node is called {name!r}{suggestion(name, ids)}"
+    for location, text in misfits(scenario.network, site) if scenario.network else ():
+        yield ("network", *location), text
 
 
 def _ring(scenario: Scenario) -> Iterator[Problem]:

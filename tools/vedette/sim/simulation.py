@@ -68,9 +68,9 @@ def simulate(
     """`scenario` may be a file or a built-in name. `nodes` overrides the size of its ring."""
     setting = load_setting(scenario, nodes, np.random.default_rng([seed, _LAYOUT]))
     if out_dir is not None:
-        own_site = setting.scenario.site and not isinstance(scenario, Scenario)
-        used = Path(str(scenario)).parent / str(setting.scenario.site) if own_site else None
-        _spare_others_files(Path(out_dir), used)
+        folder = Path() if isinstance(scenario, Scenario) else Path(scenario).parent
+        named = setting.scenario.site
+        _spare_others_files(Path(out_dir), folder / named if named else None)
     simulated = simulate_setting(setting, seed)
     if out_dir is not None:
         simulated.write(out_dir)

@@ -28,7 +28,7 @@ from vedette.survey.looks import (
     of_kind,
     pair_up,
 )
-from vedette.survey.watch import ONE_MAST_M
+from vedette.survey.masts import mast_numbers
 
 MOST_PAIRS = 50_000  # of all sensors together
 HELD = 1e14  # the precision of a prior that holds an unknown where it is told
@@ -57,13 +57,11 @@ class Normal(NamedTuple):
 
 
 def mast_of(members: Sequence[Looks]) -> Ints:
-    """For each, the first that stands with it."""
-    places_m = np.array([looks.sensor.enu_m for looks in members])
-    return np.asarray((np.linalg.norm(places_m[:, None] - places_m, axis=2) < ONE_MAST_M).argmax(1))
+    return np.array(mast_numbers(looks.sensor for looks in members), int)
 
 
 def masts(members: Sequence[Looks]) -> int:
-    return len(set(mast_of(members))) if members else 0
+    return len(set(mast_of(members)))
 
 
 class Support:

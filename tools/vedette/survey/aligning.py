@@ -232,7 +232,7 @@ def _settle(found: Adjustment, prior: Prior, prices: Array, doubt: Array) -> Bla
     # A radar's errors are metres anyway, and its mounting should suit its stated place.
     sharp = [looks for looks in found.members if looks.has_height and not looks.ranged]
     own = np.array([looks.columns[PLACE:PER_SENSOR] for looks in sharp])
-    mast = mast_of(sharp) if sharp else np.zeros(0)
+    mast = mast_of(sharp)
     places = [own[mast == each].ravel() for each in np.unique(mast)]
     roles = blaming.Roles(free, suspects, prices, rows, clocks, doubt, places)
     placed = of_kind(len(prices), *range(PLACE, PER_SENSOR))

@@ -14,6 +14,7 @@ from vedette.site.model import Site
 from vedette.site.sensor import Sensor
 from vedette.site.zone import Zone
 from vedette.survey import ground, watch
+from vedette.survey.masts import masts_of
 from vedette.survey.rating import Course, Rating
 
 CANDIDATES = 70
@@ -40,7 +41,7 @@ def losses(site: Site, course: Course, whole: Array) -> Iterator[Loss]:
     """If the mesh splits, bearings cross only within a part, and the best part speaks for it."""
     ids = [node.id for node in site.nodes]
     linked = np.array([np.isin(ids, site.neighbours[node_id]) for node_id in ids])
-    masts = watch.masts_of(site.sensors)
+    masts = masts_of(site.sensors)
     for index, node in enumerate(site.nodes):
         rest = np.delete(np.arange(len(ids)), index)
         count, part = connected_components(linked[np.ix_(rest, rest)]) if len(rest) else (0, [])

@@ -22,8 +22,8 @@ from vedette.sensing.environment import DRONE, REFERENCE, Environment, Signature
 from vedette.sim.scenario import Behaviour
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
+from vedette.survey.masts import masts_of
 
-ONE_MAST_M = 5.0  # bearings from closer together than this do not cross
 LEAST_CHANCE = 0.002  # in a scan; less is none
 # A sensor follows a drone if it found it in so many of so many scans. Sharp ones need fewer.
 FOLLOWS = {"camera": (2, 8), "acoustic": (3, 7), "radar": (2, 5), "rf": (3, 5), "position": (2, 5)}
@@ -83,19 +83,6 @@ def watches(sensor: Sensor) -> bool:
 
 def _format(sensor: Sensor) -> str:
     return sensor.feed.format if sensor.feed else ""
-
-
-def masts_of(sensors: Iterable[Sensor]) -> list[list[Sensor]]:
-    masts: list[list[Sensor]] = []
-    for sensor in sensors:
-        near = (
-            m for m in masts if np.linalg.norm(np.subtract(m[0].enu_m, sensor.enu_m)) < ONE_MAST_M
-        )
-        if mast := next(near, None):
-            mast.append(sensor)
-        else:
-            masts.append([sensor])
-    return masts
 
 
 def sums_of(site: Site, sensors: Iterable[Sensor], places_m: Array, under: Conditions) -> Array:
