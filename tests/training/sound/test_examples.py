@@ -51,4 +51,3 @@ def test_a_batch_does_not_depend_on_where_a_run_was_resumed(torch):
         return [examples.batch(np.random.default_rng(0), 4, each)[0] for each in done][-1]
 
     assert torch.equal(last(0, 10 * USES + 4), last(10 * USES + 4))
-    assert not torch.equal(last(0), last(10 * USES))

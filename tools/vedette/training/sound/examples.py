@@ -30,6 +30,8 @@ USES = 12  # examples for each sound of a stock, before it is made anew
 # A drone that nobody could hear would teach that any noise may be one. So in at least this many
 # bins, its power is at least this share of the rest's.
 AUDIBLE_BINS, AUDIBLE_RATIO = 30, 1.0
+# What hides a sound starts so much quieter, and grows over so many examples. Else learning is slow.
+EASED_DB, EASED_EXAMPLES = 20, 400_000
 
 
 class Examples:
@@ -50,7 +52,7 @@ class Examples:
     def batch(self, rng: np.random.Generator, size: int, done: int) -> tuple[Rows, Any]:
         """Levels, as the classifier takes them, and 1 for each that holds a drone.
 
-        `done` is how many examples came before, which decides the stock.
+        `done` is how many examples came before, which decides the stock and how hard they are.
         """
         if (turn := done // (USES * self._sounds)) not in self._stocks:
             self._stocks.clear()
@@ -58,7 +60,8 @@ class Examples:
             self._stocks[turn] = make_stock(own, *self._recorded, self._sounds, self._device)
         w = Waves(rng, size, HEARD, self._device)
         drone = w.count(size) < size // 2
-        return levels(_recorded(w, _mixed(w, self._stocks[turn], drone))), drone.long()
+        eased_db = EASED_DB * max(1 - done / EASED_EXAMPLES, 0)
+        return levels(_recorded(w, _mixed(w, self._stocks[turn], drone, eased_db))), drone.long()
 
 
 @cache
@@ -76,7 +79,7 @@ def levels(heard: Rows) -> Rows:
     return torch.log(heard / (heard[..., RUMBLE_BINS:].mean((1, 2), keepdim=True) + 1e-30) + FLOOR)
 
 
-def _mixed(w: Waves, stock: Stock, drone: Any) -> Rows:
+def _mixed(w: Waves, stock: Stock, drone: Any, eased_db: float) -> Rows:
     def pieces(sounds: Rows, count: int) -> Rows:
         starts = w.below(len(sounds)) * KEPT + w.below(KEPT - HEARD)
         return sounds.view(-1).unfold(0, HEARD, 1)[starts[:count]].float()
@@ -97,8 +100,8 @@ def _mixed(w: Waves, stock: Stock, drone: Any) -> Rows:
     add(rest, stock.talk, 0.25, 0, 22)
     own, other = (powers(each, 2 * HOP)[..., 10:400].mean(1) for each in (sound, rest))
     ratio = (own / (other + 1e-20)).topk(AUDIBLE_BINS).values[:, -1:]
-    sound.addcmul_(rest, (ratio / AUDIBLE_RATIO).sqrt().clamp(max=1))
-    add(sound, stock.knocks, 0.18, 0, 22)
+    sound.addcmul_(rest, (ratio / AUDIBLE_RATIO).sqrt().clamp(max=1), value=10 ** (-eased_db / 20))
+    add(sound, stock.knocks, 0.18, -eased_db, 22 - eased_db)
 
     # It starts or stops. A drone is there for at least half the time.
     place = (w.count(HEARD) / HEARD - w.some(0.5).float()).abs()

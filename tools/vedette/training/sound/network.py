@@ -52,7 +52,11 @@ class Network(nn.Module):
         self.squeeze_lines = _stage(128 * width, 32 * width, (1, 3), (1, 2))
         self.squeeze_ridges = _stage(64 * width, 32 * width, (1, 3), (1, 2))
         self.head = nn.Sequential(
-            nn.Dropout(0.15), nn.Linear(32 * width * (12 + 7), 64), nn.ReLU(), nn.Linear(64, 2)
+            nn.Dropout(0.15),
+            nn.Linear(32 * width * (12 + 7), 64, bias=False),
+            nn.BatchNorm1d(64),
+            nn.ReLU(),
+            nn.Linear(64, 2),
         )
 
     def staged(self, levels: Any) -> tuple[list[Any], Any]:
