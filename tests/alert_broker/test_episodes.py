@@ -155,12 +155,15 @@ def test_a_drone_that_appears_while_an_acknowledged_one_still_coasts_stays_open(
     assert scene.statuses(39) == everywhere({alert_of(other): "open"})
 
 
-def test_a_node_that_was_cut_off_from_a_track_does_not_undo_its_acknowledgement():
+@pytest.mark.parametrize("later", [FIRST, track(12)], ids=["one track", "handed over"])
+def test_a_node_that_was_cut_off_from_a_drone_does_not_undo_its_acknowledgement(later):
     scene = Scene(faults={"partitions": [{"nodes": ["c"], "from_s": 8, "until_s": 17}]})
-    scene.fly(2, 30, FIRST, nodes="ab")
+    scene.fly(2, 12, FIRST, nodes="ab")
+    scene.lose(11.5, FIRST, nodes="ab")
+    scene.fly(12, 30, later, nodes="ab")
     scene.fly(2, 8, FIRST, nodes="c")
     scene.lose(10, FIRST, nodes="c")
-    scene.fly(18, 30, FIRST, nodes="c")
+    scene.fly(18, 30, later, nodes="c")
     scene.ask(5, "a", "ack", alert_of(FIRST))
 
     assert scene.statuses(29) == everywhere({alert_of(FIRST): "acknowledged"})

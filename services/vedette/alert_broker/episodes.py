@@ -223,8 +223,7 @@ class Episodes:
     def _follow(self, now_ns: int, alert: Alert, threat: Threat) -> None:
         old = alert.threat
         if threat.sensor_ids and threat.packet:
-            watched = alert.explained or alert.hearsay
-            watched |= alert.excused and threat.subject == alert.last_seen.subject
+            watched = alert.explained or alert.hearsay or alert.excused
             if not watched and replaceable(alert.last_seen, threat.packet.time_ns):
                 alert.replaceable, self.changed[alert.alert_id] = True, None
             alert.excused = False
@@ -262,6 +261,7 @@ class Episodes:
             fits = [(self._miss(a, threat), a.alert_id) for a in missing if self._awaits(a)]
             if fits and min(fits)[0] <= 1:
                 alert = self.alerts[min(fits)[1]]
+                alert.excused = False  # no other node has vouched for this track
                 kept_id, other_id = sorted((alert.alert_id, own_id), key=seniority)
                 self._link(kept_id, other_id)
                 if kept_id == own_id:  # an older track, from beyond a partition
