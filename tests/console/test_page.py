@@ -92,7 +92,15 @@ def test_a_warning_is_answered_at_one_node_seen_at_another_and_outlasts_a_failur
         north.get_by_role("button", name="Who is on duty?").click()
         north.keyboard.type("Gatehouse\n")
         expect(north.locator("#user")).to_have_text("Gatehouse")
-        north.keyboard.press("a")
+        spoken = re.compile(
+            r"(warning|response), \w+\. .*rone inside .*\. Inside the zone\. .*north-east"
+        )
+        expect(north.get_by_role("alert")).to_have_text(spoken)
+        north.locator("#headline").get_by_role(
+            "button", name=re.compile(r"^Acknowledge \w\d+$")
+        ).press("Enter")
+        expect(north.get_by_role("alert")).to_contain_text("Acknowledged by Gatehouse")
+        expect(north.get_by_role("region", name="Most urgent")).to_be_focused()
         expect(south.locator(".card.chosen")).to_contain_text("Acknowledged by Gatehouse")
         expect(south.locator("#answer")).to_be_hidden()
 
@@ -161,7 +169,9 @@ def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(bro
         page.keyboard.press("3")
         page.locator("#incidents .head").first.click()
         page.locator("#incident").get_by_role("button", name="Friendly").click()
-        expect(page.locator("#deed")).to_contain_text("The alert closes at every node")
+        expect(page.get_by_role("dialog", name="Mark friendly")).to_contain_text(
+            "The alert closes at every node"
+        )
         page.get_by_role("button", name="Mark friendly").click()
         page.locator("#incident").get_by_role("button", name="Unmark").click()
         expect(page.locator("#story")).to_contain_text("Mark taken back")

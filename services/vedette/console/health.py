@@ -61,6 +61,7 @@ class Health:
             node_id, _, part = subject.partition("/")
             by_node.setdefault(node_id, {})[part] = reason
         nodes = [node.id for node in self._site.nodes if not node.retired]
+        outputs = {o.name: faults.get(f"output/{o.name}", "") for o in self._site.alerts.outputs}
         return {
             "type": "health",
             "nodes": [self._node(now_ns, view, n, by_node.get(n, {})) for n in nodes],
@@ -71,8 +72,7 @@ class Health:
             ],
             "outputs": [
                 {"name": name, "state": "failed" if problem else "ok", "problem": problem}
-                for name in (output.name for output in self._site.alerts.outputs)
-                for problem in [faults.get(f"output/{name}", "")]
+                for name, problem in outputs.items()
             ],
         }
 
@@ -89,6 +89,8 @@ class Health:
         unread = "service/sensor-ingest" in faults or (
             node_id == self._node_id and now_ns - self._sensors_ns > SILENT_NS
         )
+        known = reached and not unread
+        states = [self._sensor(now_ns, s, faults) if known else ("unknown", "") for s in sensors]
         return {
             "node_id": node_id,
             "state": "down" if not linked else "degraded" if own or not reached else "ok",
@@ -97,12 +99,7 @@ class Health:
             "clock_ahead_s": (dict(view.clocks_s) | wrong).get(node_id, 0) if linked else None,
             "sensors": [
                 {"sensor_id": sensor.id, "state": state, "problem": problem}
-                for sensor in sensors
-                for state, problem in [
-                    self._sensor(now_ns, sensor, faults)
-                    if reached and not unread
-                    else ("unknown", "")
-                ]
+                for sensor, (state, problem) in zip(sensors, states, strict=True)
             ],
         }
 

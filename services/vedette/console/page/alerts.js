@@ -1,8 +1,8 @@
 // The list of alerts. The chosen one is open, with its reasons, advice and actions.
 
+import { makeHead, makeRow, setHead, setRow } from "./cards.js";
 import { act, DEEDS, verbsFor } from "./deeds.js";
 import { $, make, say, setList, setText, setTone, show } from "./dom.js";
-import { setIcon } from "./icons.js";
 import { isLost, live, now_s } from "./live.js";
 import { waitingIds } from "./outbox.js";
 import * as words from "./words.js";
@@ -36,20 +36,8 @@ export function step(by) {
 const unanswered = () => [...live.alerts.values()].filter(words.needsAnswer);
 export const answerAll = () => unanswered().sort(words.byUrgency).forEach((alert) => act(alert, "ack"));
 
-export function makeHead(onclick) {
-  const parts = ["symbol", "level", "title", "where", "when"].map((name) => make(`span.${name}`, { dir: "auto" }));
-  return make("button.head", { onclick }, ...parts);
-}
-
-export function setHead(card, tone, texts) {
-  const [symbol, ...parts] = card.firstChild.children;
-  setTone(card, tone);
-  setIcon(symbol, tone);
-  texts.forEach((text, place) => setText(parts[place], text || ""));
-}
-
 function makeDetail() {
-  const title = make("h3", {}, "Options", make("span", {}, "model estimates; you decide"));
+  const title = make("h3", {}, "Options", make("span", {}, "chance of success, by a model; you decide"));
   const none = make("button.plain", { verb: "decision" }, "Record that none is taken");
   none.dataset.option = "";
   const advice = make("div.advice", {}, title, make("ol"), make("p.quiet"), none);
@@ -86,9 +74,10 @@ function setDetail(detail, alert) {
     return make(kind, { verb, ariaKeyShortcuts: key }, label, make("kbd", { ariaHidden: "true" }, key.toUpperCase()));
   };
   setList(buttons, verbsFor(alert), String, makeButton);
-  // It keeps its place, or the second of two clicks would land on another button.
-  $("[data-verb=ack]", buttons)?.classList.toggle("primary", alert.status !== "acknowledged");
-  $("[data-verb=ack]", buttons)?.toggleAttribute("disabled", alert.status === "acknowledged");
+  // It keeps its place and the focus, or the second of two presses would land on another button.
+  const answer = $("[data-verb=ack]", buttons);
+  answer?.classList.toggle("primary", alert.status !== "acknowledged");
+  answer?.setAttribute("aria-disabled", alert.status === "acknowledged");
   const stale = alert.unseen && `Not up to date: ${alert.unseen}. `;
   setText(reason, stale + alert.reason + broadcastOf(live.tracks.get(alert.subject)));
   setList(remarks, alert.remarks, (remark) => `${remark.time_s} ${remark.verb}`, ({ time_s, verb, by, note }) =>
@@ -119,15 +108,6 @@ function setCard(card, alert, chosen, waiting) {
   card.firstChild.ariaExpanded = chosen;
   if (chosen) setDetail($(".detail", card) ?? card.appendChild(makeDetail()), alert);
   else $(".detail", card)?.remove();
-}
-
-export const makeRow = () => make("li", {}, make("span.symbol"), make("bdi.name"), make("span.fact"));
-
-export function setRow(row, tone, name, fact) {
-  setTone(row, tone);
-  setIcon(row.children[0], tone);
-  setText(row.children[1], name);
-  setText(row.children[2], fact);
 }
 
 function drawOthers() {

@@ -28,7 +28,9 @@ export function say(node, text) {
   setText(node, text || "");
 }
 
+/** The focus is never dropped with what is hidden: it goes to the section around it. */
 export function show(node, shown) {
+  if (!shown && node.contains(document.activeElement)) node.parentElement.closest("[tabindex]")?.focus({ preventScroll: true });
   if (node.hidden === Boolean(shown)) node.hidden = !shown;
 }
 

@@ -1,5 +1,6 @@
 // What stands still: coverage, zones, buildings, links, nodes and sensors.
 
+import { Pen } from "./pen.js";
 import { drawRisk } from "./risk.js";
 import { metres, middleOf } from "./words.js";
 
@@ -36,7 +37,7 @@ function drawCoverage(pen, site, works, shown) {
     .map((kind) => sensorsOf(site).filter((sensor) => sensor.kind === kind))
     .filter((sensors) => sensors.length)
     .sort((one, other) => other[0].max_range_m - one[0].max_range_m);
-  const layer = new pen.constructor(pen.once("layer", () => document.createElement("canvas")));
+  const layer = new Pen(pen.once("layer", () => document.createElement("canvas")));
   for (const sensors of kinds) {
     const [working, failed] = [true, false].map((state) => sensors.filter((sensor) => works(sensor) === state));
     const reach = reachOf(pen, working);
@@ -70,7 +71,8 @@ function drawZones(pen, site) {
     if (depth < 14 * pen.unit) continue;
     const [x, y] = pen.view.at([middleOf(zone)[0], south_m]);
     const roomy = depth > 50 * pen.unit;
-    const nameY = roomy ? y - Math.max(0.35 * depth, 34 * pen.unit) : y + 11 * pen.unit;
+    const fits = depth > 4 * zone.name.length * pen.unit; // or else under it, where nodes' names often are
+    const nameY = roomy ? y - Math.max(0.35 * depth, 34 * pen.unit) : fits ? y - depth : y + 11 * pen.unit;
     pen.text(zone.name.slice(0, 40), [x, nameY], "zone", { size: 13, weight: 700 });
     if (roomy && zone.ceiling_m !== null) pen.text(`up to ${metres(zone.ceiling_m)}`, [x, nameY + 15 * pen.unit], "quiet", { size: 11 });
   }

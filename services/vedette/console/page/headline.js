@@ -1,11 +1,11 @@
 // The one thing to read in two seconds: is something coming, from where, and what to do.
 
-import { $, make, say, setText, setTone, show } from "./dom.js";
+import { $, say, setText, setTone, show } from "./dom.js";
+import { totalsOf } from "./health.js";
 import { setIcon } from "./icons.js";
 import { isCutOff, isLost, live, now_s, silence_s } from "./live.js";
 import { session } from "./session.js";
 import * as words from "./words.js";
-import { totalsOf } from "./health.js";
 
 function lost() {
   const facts = { tone: "lost", level: "Do not rely on this screen", title: "No live data" };
@@ -55,8 +55,15 @@ function ofSystem(alerts) {
 let target = null;
 export const headlineAlert = () => target;
 
-/** `alerts` are in order of urgency. */
-export function drawHeadline(alerts) {
+/** For a screen reader: all of it, but only when there is news, and not at each metre and second. */
+function announce({ alert, level, title, countdown, detail, todo }) {
+  const [node, key] = [$("#spoken"), JSON.stringify([alert?.alert_id, level, title])];
+  if (node.key !== key) setText(node, [level, title, countdown?.join?.(" "), detail, todo].filter(Boolean).join(". ").replaceAll(" ·", ","));
+  node.key = key;
+}
+
+/** `alerts` are in order of urgency. `keyed` is the one that the keys would act on, if not this. */
+export function drawHeadline(alerts, keyed) {
   const first = alerts.find((alert) => words.isOpen(alert) && !alert.fault);
   // An advisory that has been answered gives way to a fault that has not.
   const threat = !(alerts[0]?.fault && words.needsAnswer(alerts[0]) && first && !words.isGrave(first)) && first;
@@ -79,10 +86,10 @@ export function drawHeadline(alerts) {
   show($("#countdown"), facts.countdown);
   facts.countdown?.forEach?.((text, place) => setText($("#countdown").children[place], text));
   show($("#answer"), target && words.needsAnswer(target));
+  show($("#answer kbd"), (keyed ?? target) === target);
+  $("#answer").ariaLabel = `Acknowledge ${target?.fault ? "the fault" : target?.tag}`;
+  announce(facts);
   say($("#veil"), facts.tone === "lost" && (live.beat && isCutOff() ? `NOT LIVE SINCE ${words.clock(live.beat.time_s)}` : "NOT LIVE"));
   const title = words.joined(facts.title, live.site?.name);
   if (document.title !== title) document.title = title;
 }
-
-$("#answer").append("Acknowledge", make("kbd", {}, "A"));
-$("#answer").dataset.verb = "ack";

@@ -1,6 +1,6 @@
 // Each node, sensor, clock, link, service and output.
 
-import { makeRow, setRow } from "./alerts.js";
+import { makeRow, setRow } from "./cards.js";
 import { $, make, setList, setText, setTone, show } from "./dom.js";
 import { icon } from "./icons.js";
 import { isCutOff, live } from "./live.js";

@@ -1,7 +1,7 @@
 // Finding an incident, and activity by weekday and hour, in this browser's time zone.
 
-import { makeHead, setHead } from "./alerts.js";
 import { ask } from "./api.js";
+import { makeHead, setHead } from "./cards.js";
 import { $, make, setList, setText, show } from "./dom.js";
 import { now_s } from "./live.js";
 import { openIncident } from "./playback.js";
@@ -40,7 +40,7 @@ function drawActivity(quarters, graveOnly) {
     make("span"),
     ...[0, 3, 6, 9, 12, 15, 18, 21].map((at) => make("span.hour", {}, hour(at))),
   );
-  const note = `${words.counted(total, thing)}${most ? `; the most, ${most}, at ${named(all.indexOf(most))}` : ""}.`;
+  const note = `${words.counted(total, thing)}.${total > 1 ? ` The busiest hour is ${named(all.indexOf(most))}, with ${most}.` : ""}`;
   setText($("#activity-note"), ($("#activity").ariaLabel = note));
 }
 

@@ -29,14 +29,17 @@ function drawScene() {
 
 function drawWords() {
   alerts = [...live.alerts.values()].sort(byUrgency);
-  if (sound(alerts, Boolean(live.beat) && isLost()).some(isGrave)) choose(null);
+  if (sound(alerts, Boolean(live.beat) && isLost()).some(isGrave)) {
+    choose(null);
+    if (performance.now() - touched_ms > BUSY_MS) scrollTo(0, 0); // a phone's map may be out of sight
+  }
   const warned = alerts.some((alert) => isGrave(alert) && needsAnswer(alert));
   if (performance.now() - touched_ms > (warned ? BUSY_MS : IDLE_MS)) {
     $("#guide").close();
     if (document.body.dataset.view !== "alerts") setView("alerts");
   }
-  drawHeadline(alerts);
   drawAlerts(alerts);
+  drawHeadline(alerts, listedChoice());
   drawHealth();
   setText($("#clock"), clock(now_s()));
   say($("#caption"), !isLost() && live.beat?.caption);
@@ -72,9 +75,11 @@ function toggleTheme() {
   setTheme();
 }
 
+/** Away from the list, the headline's is the only alert in sight. */
+const listedChoice = () => (document.body.dataset.view === "alerts" ? chosenAlert() : null);
+
 function actOnChosen(verb) {
-  // Away from the list, the headline's is the only alert in sight.
-  const alert = document.body.dataset.view === "alerts" ? chosenAlert() : headlineAlert();
+  const alert = listedChoice() ?? headlineAlert();
   if (alert && verbsFor(alert).includes(verb)) act(alert, verb);
 }
 

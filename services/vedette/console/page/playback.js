@@ -115,7 +115,7 @@ export async function openIncident(alert_id) {
     const opened = await ask(`incidents/${encodeURIComponent(alert_id)}`);
     if ($("#history").hidden) return;
     setIncident(opened);
-    if (!again) $("#history").scrollTop = 0;
+    if (!again) for (const scrolled of [$("#history"), window]) scrolled.scrollTo(0, 0);
     slider.max = (incident.until_s - incident.from_s).toFixed(1);
     const began_s = drawStory() - incident.from_s;
     seek(again ? Number(slider.value) : began_s + 1);

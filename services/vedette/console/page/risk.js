@@ -39,7 +39,7 @@ export function drawRisk(pen, risk, byAge) {
     pen.stroke(pen.line(waypoints_m), "map", 4, 0.7);
     pen.stroke(pen.line(waypoints_m), "friend", 2, 1, kind === "aerial" ? [9, 5] : [2, 4]);
     pen.fill(pen.circle(waypoints_m[0], (4 * pen.unit) / pen.view.perMetre), "friend");
-    pen.label([`Suggested for ${scout_id}`, joined(kind, length(duration_s))], pen.view.at(waypoints_m.at(-1)), "friend", true);
+    pen.label([`Suggested for ${scout_id}`, joined(kind, length(duration_s))], pen.view.at(waypoints_m.at(-1)), "friend");
   }
 }
 
@@ -59,5 +59,5 @@ export function riskAt(risk, [east_m, north_m]) {
   const cell = row * risk.columns + column;
   if (column < 0 || column >= risk.columns || !(cell in risk.risk)) return "";
   const looked = risk.age_s[cell] === null ? "Never looked at" : `Looked at ${length(risk.age_s[cell])} ago`;
-  return `${isWatched(risk, cell) ? "Watched" : "Not watched"}, risk ${Math.round(risk.risk[cell] * 100)}%\n${looked}`;
+  return `${isWatched(risk, cell) ? "Watched" : "Not watched"}, risk ${Math.round(risk.risk[cell] * 100) || "under 1"}%\n${looked}`;
 }

@@ -7,6 +7,7 @@ import * as words from "./words.js";
 const AHEAD_S = 5;
 const MAX_LABELS = 24;
 const FEW = 4; // tracks, among which an alert gets its label even where that covers something
+const NARROW = 500; // pixels. On such a map, it would cover a graver one
 const CROWD = 40; // tracks, over which trails are short
 const SIGMAS = 2.45; // an ellipse that holds 95%
 const ORDER = ["response", "warning", "advisory", "friend", "aircraft", "bird", "track"];
@@ -144,7 +145,7 @@ export function drawSky(pen, scene) {
   for (const { track, name, tone, at, off, rank, alert } of marks.slice(0, marks.length > CROWD ? MAX_LABELS / 4 : MAX_LABELS)) {
     const far = off && `off the map, ${words.metres(Math.hypot(track.position_m[0], track.position_m[1]))}`;
     const visible = at[0] > 0 && at[1] > 0 && at[0] < pen.view.width && at[1] < pen.view.height;
-    if (visible && track.explained?.kind !== "grouped") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0 || (alert && marks.length <= FEW));
+    if (visible && track.explained?.kind !== "grouped") pen.label([name, far || words.heightOf(track)], at, tone, rank < 0 || (alert && marks.length <= FEW && pen.view.width > NARROW));
   }
   drawPilots(pen, pilots);
   drawFinds(pen, scene.risk?.finds ?? []);
