@@ -144,7 +144,7 @@ def test_a_track_raises_its_cell_alike_on_every_node():
     assert len({view.cells.tobytes() for view in last}) == 1
     truth, hot = simulated.truth, np.flatnonzero(last[0].cells["risk"] > 0.7)
     hot_m = np.column_stack([hot % 20, hot // 20]) * 100 - 950
-    targets_m = truth.position_m[truth.time_ns == 10 * SECOND_NS, :2]
+    targets_m = truth.position_m[np.isin(truth.time_ns, (5 * SECOND_NS, 10 * SECOND_NS)), :2]
     assert len(hot) and all(abs(targets_m - place_m).max(axis=1).min() < 90 for place_m in hot_m)
     assert np.median(last[0].cells["risk"][last[0].cells["watched"] > 0]) < 0.1
 

@@ -23,9 +23,7 @@ from vedette.messages.base import SECOND_NS
 LONG_AGO_NS = -(2**62)
 _MAX_LOG_RATIO = 200.0  # beyond certainty, and short of overflow
 _MAX_ODDS = 1e100
-_FORGOTTEN = (
-    200.0  # half-lives. Beyond them, a power of two is slow to compute, and changes nothing
-)
+_FORGOTTEN = 200.0  # half-lives. Beyond them, a power of two is slow, and changes nothing
 
 
 class Belief(NamedTuple):

@@ -28,9 +28,7 @@ log = logging.getLogger(__name__)
 class Gateway(asyncio.DatagramProtocol):
     def __init__(self, place: Place, feed: Callable[[Message], None], counts: Counter[str]) -> None:
         self._place, self._feed, self._counts = place, feed, counts
-        self._channels: dict[
-            int, tuple[int, Channel]
-        ] = {}  # by source code, with the scout's index
+        self._channels: dict[int, tuple[int, Channel]] = {}  # by source code, with its index
         self._signature: object = None
         self._tickets = count()
         self._waiting: dict[int, tuple[int, Channel, bytes, Any]] = {}  # at most one of each scout

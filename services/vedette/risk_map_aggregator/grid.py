@@ -77,11 +77,11 @@ class Grid:
             up, across = np.divmod(place, widths[index])
             cells = (first_y[index] + up) * self.columns + first_x[index] + across
             east_m, north_m = self.centres_m(cells)
-            away_m2 = (east_m - rows["east_m"][index]) ** 2 + (
-                north_m - rows["north_m"][index]
-            ) ** 2
+            east_m, north_m = east_m - rows["east_m"][index], north_m - rows["north_m"][index]
             # A radius is held to seven digits, and must not fall short of a centre for that.
-            within = away_m2 <= rows["radius_m"][index].astype(float) ** 2 * (1 + 2e-7)
+            within = east_m**2 + north_m**2 <= rows["radius_m"][index].astype(float) ** 2 * (
+                1 + 2e-7
+            )
             within |= cells == own[index]
             yield index[within], cells[within]
 

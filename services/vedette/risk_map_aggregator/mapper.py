@@ -8,13 +8,7 @@ import numpy as np
 from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import MeshView
-from vedette.messages.risk import (
-    SIGHTING,
-    Evidence,
-    EvidenceQuery,
-    EvidenceReply,
-    Patrol,
-)
+from vedette.messages.risk import SIGHTING, Evidence, EvidenceQuery, EvidenceReply, Patrol
 from vedette.messages.threat import Threats
 from vedette.risk_map_aggregator.catch_up import CatchUp, answer
 from vedette.risk_map_aggregator.ledger import MS_NS
@@ -132,20 +126,14 @@ class Mapper:
         if self._clock_wrong or self._is_full():  # a refusal is final, so it must be right
             self._counts["scout_batches_put_off"] += 1
             return [Judged(ticket=batch.ticket, refused=None)]
-        rows, late_ns = (
-            self._judge.evidence(batch.reports),
-            self._grid.settings.latest_s * SECOND_NS,
-        )
-        from_ns = max(now_ns - round(late_ns), self.timeline.ledger.floor_ns)
+        rows, ledger = self._judge.evidence(batch.reports), self.timeline.ledger
+        from_ns = max(now_ns - round(self._grid.settings.latest_s * SECOND_NS), ledger.floor_ns)
         faults = self._judge.faults(rows, from_ns, now_ns + MAX_AHEAD_NS)
         refused = {cause: int(wrong.sum()) for cause, wrong in faults.items() if wrong.any()}
         self._counts.update({f"sightings_{cause}": count for cause, count in refused.items()})
-        rows, held = (
-            rows.compress(~np.any(list(faults.values()), axis=0)),
-            self.timeline.ledger.count,
-        )
+        rows, held = rows.compress(~np.any(list(faults.values()), axis=0)), ledger.count
         said = self._learn(rows, share=True)
-        self._counts["sightings"] += (news := self.timeline.ledger.count - held)
+        self._counts["sightings"] += (news := ledger.count - held)
         self._counts["sightings_repeated"] += len(rows) - news
         return [*said, Judged(ticket=batch.ticket, refused=refused)]
 

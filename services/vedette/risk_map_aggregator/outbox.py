@@ -36,10 +36,8 @@ class Outbox:
         empty = (rows["kind"] == SIGHTING) & (rows["ratio"] <= 1)
         pressing = joined([self._pressing, rows.compress(~empty)])
         looks = joined([self._looks, rows.compress(empty)])
-        self._pressing, self._looks = (
-            pressing[:_MAX_WAITING],
-            looks[: _MAX_WAITING * (not self.thin)],
-        )
+        self._pressing = pressing[:_MAX_WAITING]
+        self._looks = looks[: 0 if self.thin else _MAX_WAITING]
         if left := len(pressing) + len(looks) - len(self._pressing) - len(self._looks):
             self._counts["rows_left_to_fetch"] += left
 

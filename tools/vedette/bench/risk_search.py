@@ -148,7 +148,8 @@ def _rmse(risk: Array, truth: NDArray[np.bool_]) -> float:
 def _without_travel(seed: int) -> list[float]:
     """Better than any route: each look is at the empty cell of highest risk, wherever that is."""
     site, rng = _site(), np.random.default_rng(seed)
-    grid = Grid(site.risk_map)  # type: ignore[arg-type]
+    assert site.risk_map is not None
+    grid = Grid(site.risk_map)
     belief, truth = (
         Belief.blank(grid.prior, grid.settings.half_life_s),
         np.arange(grid.size) < TARGETS,
@@ -161,7 +162,7 @@ def _without_travel(seed: int) -> list[float]:
     )
     for start_ns in range(0, RMSE_S * SECOND_NS, LEG_S * SECOND_NS):
         for after_ns, d, f in turns:
-            cell = (belief.risk(start_ns + after_ns) * ~truth).argmax(keepdims=True)
+            cell = (belief.risk(start_ns + after_ns) * ~truth).argmax(0, keepdims=True)
             ratio = d / f if rng.random() < f else (1 - d) / (1 - f)
             belief.look_once(cell, start_ns + after_ns, np.array([ratio]))
         rmse.append(_rmse(belief.risk(start_ns + LEG_S * SECOND_NS), truth))

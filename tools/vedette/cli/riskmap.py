@@ -5,14 +5,12 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import data_option, out_option
+from vedette.cli.options import FILE, data_option, out_option, site_argument
 from vedette.errors import InputError
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("riskmap")
-@click.argument("site_path", metavar="SITE", type=FILE)
+@site_argument
 @click.argument("table_path", metavar="SIGHTINGS", type=FILE, required=False)
 @click.option(
     "--at",

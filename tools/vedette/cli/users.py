@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
+from vedette.cli.options import site_argument
 from vedette.console import stored, users
 from vedette.errors import InputError, suggestion
 from vedette.site.load import load_site
-
-_site_argument = click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
 
 
 @click.group("users")
@@ -28,7 +27,7 @@ def _open(site_path: Path) -> tuple[Path, users.Users]:
 
 
 @command.command("list")
-@_site_argument
+@site_argument
 def list_users(site_path: Path) -> None:
     """Show each user and their role."""
     path, known = _open(site_path)
@@ -37,7 +36,7 @@ def list_users(site_path: Path) -> None:
 
 
 @command.command("add")
-@_site_argument
+@site_argument
 @click.argument("name")
 @click.option(
     "--role",
@@ -69,7 +68,7 @@ def add(site_path: Path, name: str, role: Any) -> None:
 
 
 @command.command("remove")
-@_site_argument
+@site_argument
 @click.argument("name")
 def remove(site_path: Path, name: str) -> None:
     """Remove a user, which ends their sessions."""
