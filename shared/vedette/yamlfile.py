@@ -22,6 +22,7 @@ from vedette.site.base import Id
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 32
+MAX_ITEMS = 50_000  # of one list, each of which may be a fault that is costly to hold
 MAX_VALUES = 500_000  # with aliases expanded
 VALUE_CHARACTERS = 64  # longer text counts as several, or its aliases would be a way round
 MAX_SHOWN = 200
@@ -167,6 +168,8 @@ class _Reader:
             node = _Node(_scalar(event.value, plain=event.implicit[0]), line)
         elif isinstance(event, yaml.SequenceStartEvent):
             items = [self._node(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
+            if len(items) > MAX_ITEMS:
+                raise self._refusal(line, f"a list is over the limit of {MAX_ITEMS:,} items")
             node = _Node([item.value for item in items], line, dict(enumerate(items)))
         else:
             children = self._pairs(depth + 1)

@@ -53,7 +53,12 @@ CASES = [
     ("site.yaml", lambda: aliases("x" * 10**6, "[*, *, *, *, *, *, *, *, *]", 3), "500,000 values"),
     ("site.yaml", lambda: SITE + "".join(f"k{k}: 0\n" for k in range(20_000)), "more problems"),
     ("site.yaml", lambda: HEAD + f"nodes: {[{'id': k} for k in range(1001)]}", "1000 items"),
-    ("site.yaml", lambda: SITE + "risk_map: {extent_m: [0, 0, 2001, 2000], cell_m: 1}", "4,000,000"),
+    (
+        "site.yaml",
+        lambda: SITE + "risk_map: {extent_m: [0, 0, 2001, 2000], cell_m: 1}",
+        "4,000,000",
+    ),
+    ("site.yaml", lambda: SITE + f"zones: {[{}] * 50_001}", "50,000 items"),
     ("z.kml", lambda: ENDLESS, "33,554,432 bytes"),
     ("z.kml", entities, "entities"),
     ("z.kml", lambda: "<a>" * 1_000_001, "1,000,000 tags"),
@@ -72,7 +77,11 @@ CASES = [
     ("t.csv", lambda: "title\n" * 100 + TRACKS, "no header row"),
     ("t.csv", lambda: "," * 1996 + TRACKS, "2,000 columns"),
     ("t.csv", lambda: TRACKS + '1,"a\n' + "b\n" * 100_000, "never closed"),
-    ("t.csv.gz", lambda: gzip.compress(TRACKS.encode()) + gzip.compress(b"1" * 10**6) * 10**4, "65,536"),
+    (
+        "t.csv.gz",
+        lambda: gzip.compress(TRACKS.encode()) + gzip.compress(b"1" * 10**6) * 10**4,
+        "65,536",
+    ),
     (
         "t.csv.gz",
         lambda: gzip.compress(TRACKS.encode()) + gzip.compress(b"\n" * 10**6) * 10**4,

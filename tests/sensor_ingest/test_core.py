@@ -99,7 +99,8 @@ def test_conditions_are_merged_paced_and_allowed_to_lapse(table):
     ]
     assert said == [
         (0, 9, None, ()),
-        (S, 9, 400, ("cam",)),
+        (100 * MS, 9, 500, ("cam",)),
+        (2 * S, 9, 400, ("cam",)),
         (5500 * MS, 9, 400, ()),
         (700_500 * MS, None, 3, ()),
     ]

@@ -104,6 +104,8 @@ class Ingest(Core):
             time_ns = own_ns + self._offsets_ns[sensor]
             for name, level in (("wind_mps", wind_mps), ("light_lux", light_lux)):
                 if not isnan(level) and time_ns >= self._levels.get(name, (time_ns,))[0]:
+                    if name not in self._levels:  # the first of its kind does not wait
+                        self._quiet_until_ns = -(2**62)
                     self._levels[name] = time_ns, level
             if backlit >= 0 and time_ns >= self._backlit.get(sensor, (time_ns,))[0]:
                 self._backlit[sensor] = time_ns, bool(backlit)

@@ -49,6 +49,15 @@ def load_site(path: Path | str) -> Site:
     return site.model_copy(update={"zones": tuple(zones)})
 
 
+def load_site_of(path: Path, node_id: str) -> Site:
+    """A site that must have this node."""
+    site = load_site(path)
+    if node_id not in site.neighbours:
+        hint = suggestion(node_id, site.neighbours) or f"; it has {', '.join(site.neighbours)}"
+        raise InputError(f"{path}: no node is called {node_id!r}{hint}")
+    return site
+
+
 def dump_site(site: Site) -> str:
     """YAML that loads as an equal site."""
     data = site_data(site)

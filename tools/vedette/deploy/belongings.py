@@ -70,8 +70,10 @@ def host_paths(node: Node, site_dir: Path) -> frozenset[str]:
 
 
 def _owner(site: Site, named: Named) -> _Owner | None:
-    """None for what belongs to a retired node."""
+    """None for what belongs to a retired node, or stays on a scout."""
     match named.keys:
+        case ("scouts", *_):
+            return None
         case ("alerts", "outputs", int(index), *_):
             output = site.alerts.outputs[index]
             return _Owner(f"alerts: output {output.name}", "secrets", output.name, output.nodes)
