@@ -137,3 +137,5 @@ def alerts_under_sightings(options: Options) -> Iterator[Measure]:
             for seed in range(seeds * (4 if options.full else 1))
         ]
         yield Measure(f"100 scouts delay the last warning: {links}", float(np.mean(later_s)), "s")
+        yield Measure("  median", float(np.median(later_s)), "s")
+        yield Measure("  worst", max(later_s), "s")

@@ -137,7 +137,7 @@ def _other_maps(team: _Team, site: Site, reports: Records) -> dict[str, Array]:
         "by the paper's update": by_paper,
         "with no decay": mapped(grid.settings.prior, NEVER_S),
         "with --fit": mapped(fitted.prior, fitted.half_life_s),
-        "told the share of targets, and no decay": mapped(TARGETS / grid.size, NEVER_S),
+        "told the true prior": mapped(TARGETS / grid.size, NEVER_S),
     }
 
 
@@ -223,15 +223,14 @@ def search(options: Options) -> Iterator[Measure]:
     }
     curves["no travel"] = np.mean([_without_travel(seed) for seed in seeds[::4]], axis=0)
     for routes, curve in curves.items():
-        yield Measure(f"RMSE at 150 s, {routes} (the paper: 0.18)", curve[150 // LEG_S], "")
-        settled = curve[300 // LEG_S :].mean()
-        yield Measure(f"RMSE from 300 to 600 s, {routes} (the paper: 0.15)", settled, "")
+        yield Measure(f"RMSE at 150 s, {routes}", curve[150 // LEG_S], "")
+        yield Measure(f"RMSE from 300 s on, {routes}", curve[300 // LEG_S :].mean(), "")
 
     with plot(options.out_dir / "risk-search.png", columns=3) as (left, *others):
         for name in (*ROUTES, "no travel", "suggested, with --fit"):
             left.plot(np.arange(len(curves[name])) * LEG_S, curves[name], label=name)
         left.plot([150, 450], [0.18, 0.15], "kx", label="the paper, on another scene")
-        left.set(title="The map's RMSE", xlabel="s", ylim=(0, None))
+        left.set(title="The map's RMSE", xlabel="s", ylim=(0, 0.7))
         left.legend()
         for axes, prior in zip(others, (False, True), strict=True):
             for routes in ROUTES:
