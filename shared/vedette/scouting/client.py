@@ -42,9 +42,10 @@ class ScoutClient:
         channels = [Channel(scout_id, secret_key, read_public(folder, g.node)) for g in gateways]
         data_dir = data_dir or folder / "data" / scout_key_name(scout_id)
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.scout_id, self._addresses = scout_id, [split_address(g.address) for g in gateways]
+        self.scout_id, self.scout = scout_id, scouts[scout_id]
+        self._addresses = [split_address(gateway.address) for gateway in gateways]
         spool = Spool(data_dir / "spool.sqlite")
-        self._courier = Courier(spool, channels, scouts[scout_id].link_kbps)
+        self._courier = Courier(spool, channels, self.scout.link_kbps)
         self._changed = threading.Condition()
         self._bell, self._clapper = socket.socketpair()
         self._clapper.setblocking(False)
@@ -136,6 +137,8 @@ class ScoutClient:
             found = socket.getaddrinfo(*self._addresses[gateway], type=socket.SOCK_DGRAM)
             family, *_, address = found[0]
             if (link := self._sockets.get(gateway)) is None or link.family != family:
+                if link is not None:
+                    link.close()
                 link = self._sockets[gateway] = socket.socket(family, socket.SOCK_DGRAM)
                 link.setblocking(False)
             link.sendto(datagram, address)

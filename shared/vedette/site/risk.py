@@ -11,6 +11,10 @@ from pydantic import Field, model_validator
 from vedette.errors import suggestion
 from vedette.site.addresses import Address
 from vedette.site.base import Id, Metres, Section
+from vedette.site.feeds import Feed
+from vedette.site.paths import DeviceName, Secret
+from vedette.site.seeing import Seeing
+from vedette.site.sensor import Sensor
 from vedette.yamlfile import Problem, entries
 
 MAX_CELLS = 4_000_000
@@ -97,6 +101,61 @@ class RiskMap(Section):
         return rows, columns
 
 
+class ScoutCamera(Section):
+    """For `vedette scout` with `--camera` or `--video`."""
+
+    fov_deg: float = Field(gt=0, le=360, description="The width of its view.")
+    mount: Literal["fixed", "gimbal"] = Field(
+        description="Whether it turns with the vehicle's attitude, or with its gimbal's."
+    )
+    heading_deg: float = Field(0, ge=-360, le=360, description="On its mount: clockwise.")
+    pitch_deg: float = Field(0, ge=-90, le=90, description="Then nose up: -90 looks down.")
+    roll_deg: float = Field(0, ge=-180, le=180, description="Then right side down.")
+    target_up_m: Metres | None = Field(
+        None, description="The level that it searches; by default the risk map's."
+    )
+    max_range_m: float = Field(
+        600, ge=1, le=MAX_FOOTPRINT_M, description="Caps the range that its pixels allow."
+    )
+    max_clutter: float | None = Field(
+        None,
+        gt=0,
+        le=255,
+        description="The busiest background that its detector copes with, in grey levels: "
+        "5 with the shipped models, and any with your own.",
+    )
+    error_m: float = Field(2, ge=0, le=100, description="How far out its place may be.")
+    error_deg: float = Field(2, ge=0, le=30, description="How far out its attitude may be.")
+    rate_hz: float = Field(5, ge=1, le=60, description="Pictures searched in a second.")
+    clock_offset_s: float = Field(0, ge=-10, le=10, description="Added to each picture's time.")
+    band: Literal["visible", "thermal"] = Field("visible", description="Its band.")
+    baseline_m: float | None = Field(None, ge=0.01, le=1e3, description="A stereo pair's spacing.")
+    seeing: Seeing = Field(default_factory=Seeing, description="Its lens and its detector.")
+    device: DeviceName | Secret | None = Field(
+        None, description="With `--camera`: the camera; or where that name is kept."
+    )
+    feed: Feed | None = Field(
+        None, description="With `--camera`: its place and attitude, by mavlink or gpsd."
+    )
+
+    @model_validator(mode="after")
+    def _can_be_read(self) -> Self:
+        if obstacle := self.seeing.obstacle(self.fov_deg, self.baseline_m):
+            raise ValueError(obstacle)
+        if isinstance(self.device, str) and "://" in self.device and "@" in self.device:
+            raise ValueError("a login is secret: for device, use {env: NAME} or {file: PATH}")
+        formats = ("mavlink",) if self.mount == "gimbal" else ("mavlink", "gpsd")
+        if self.feed and self.feed.format not in formats:
+            raise ValueError(f"a {self.mount} camera's feed is {' or '.join(formats)}")
+        return self
+
+    def sensor(self, scout_id: str) -> Sensor:
+        """As the code for a node's cameras takes it."""
+        shared = ("fov_deg", "max_range_m", "rate_hz", "band", "baseline_m", "seeing")
+        keys = {name: getattr(self, name) for name in shared}
+        return Sensor(id=scout_id, kind="camera", position_m=(0, 0, 0), **keys)
+
+
 class Scout(Section):
     id: Id = Field(description="What its sightings call it.")
     kind: Literal["aerial", "ground"] = Field("aerial", description="Named beside its route.")
@@ -114,6 +173,7 @@ class Scout(Section):
         None, description="Where its route starts until it reports; or else the map's centre."
     )
     link_kbps: float = Field(2, ge=0.1, le=1e6, description="Its link's rate, which paces it.")
+    camera: ScoutCamera | None = Field(None, description="If vedette is to read its pictures.")
 
 
 def source_code(source_id: str) -> int:
