@@ -37,6 +37,7 @@ WIND, LIGHT, USED, DEMAND, TRACKED, WARNINGS, AWAITING = range(20, 27)
 CHANCES = AWAITING + 1
 SLOTS = CHANCES + RESPONSES - 1
 VIEW_SIZE = SLOTS + 8 * TRACK_SLOTS
+LAST_CHOICE = [*range(1, WIND, 5), *range(2, WIND, 5), USED]  # its shares, levels and their cost
 
 
 def frame_of(site: Site, node_id: str) -> Array:

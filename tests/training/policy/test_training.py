@@ -81,7 +81,7 @@ def test_advantages_stop_at_an_episodes_end():
 def test_it_learns_to_leave_compute_unused_when_only_that_pays(tmp_path):
     from vedette.training.policy.train import train
 
-    fast = replace(PRESETS["fast"], **SMALL | {"episodes": 16, "batch": 128, "epochs": 2})
+    fast = replace(PRESETS["sampled"], **SMALL | {"episodes": 16, "batch": 128, "epochs": 2})
     settings = replace(
         fast, steps=30 * 128 * 20, weights=(0, 0, 100, 0), learning_rate=0.01, gamma=0.5
     )

@@ -49,7 +49,7 @@ def run(out_dir: Path) -> Iterator[Measure]:
 
 def compare(out_dir: Path, world: World, rule: Rule) -> Iterator[Measure]:
     on_gpu = torch.cuda.is_available()
-    settings = PRESETS["paper"] if on_gpu else replace(PRESETS["fast"], steps=CPU_STEPS)
+    settings = PRESETS["paper"] if on_gpu else replace(PRESETS["sampled"], steps=CPU_STEPS)
     seeds = SEEDS if on_gpu else SEEDS[:3]
     few = seeds if on_gpu else seeds[:1]
     yield Measure("study: steps of each run", settings.updates * settings.batch * settings.hold, "")

@@ -34,7 +34,8 @@ RUN_HITS = 2
 RUN_GAP_SCANS = 2.5
 COAST_S, COAST_SCANS = 2.0, 4.0
 GATE = 0.0005  # the share of a ranged sensor's clutter that falls where a run expects a hit
-LABEL_ODDS, MOST_ODDS, BIRD_ODDS, UNDECIDED_S = 2.0, 12.0, -5.0, 2.0
+LABEL_ODDS, MOST_ODDS, BIRD_ODDS, UNEXPLAINED_ODDS = 2.0, 12.0, -5.0, -1.0
+UNDECIDED_S = 2.0
 FADE = 0.5 ** (STEP_S / 3)
 
 TRACK = np.dtype(
@@ -70,7 +71,7 @@ class State(NamedTuple):
     passes: NDArray[np.bool_]  # [node, option]: whether it passed the gates then
 
 
-_moved_chance, _moved_clutter = kernel(moved_chance), kernel(moved_clutter)
+chance_at, clutter_at = kernel(moved_chance), kernel(moved_clutter)
 _fill_view, _fill_shares = kernel(view.fill_view), kernel(view.fill_shares)
 _worth = kernel(worth)
 
@@ -98,6 +99,12 @@ def restart(state: State, at: int, nodes: Records) -> None:
 
 
 @kernel
+def hits_needed(clutter: float) -> int:
+    """In more clutter a hit proves less, and a run needs more of them."""
+    return RUN_HITS + (clutter > 2)
+
+
+@kernel
 def _scan(tables: Tables, state: State, at: int, random: np.random.Generator) -> None:
     clock, tracks, runs = state.clock[at], state.tracks[at], state.runs[at]
     now_s, second = clock.step * STEP_S, clock.step // 10
@@ -111,15 +118,14 @@ def _scan(tables: Tables, state: State, at: int, random: np.random.Generator) ->
         state.credit[at, index] += sensor.rate_hz * share * STEP_S + 1e-9
         while state.credit[at, index] >= 1:
             state.credit[at, index] -= 1
-            period_s, clutter = 1 / (sensor.rate_hz * share), _moved_clutter(sensor.clutter, sharp)
-            # In more clutter a hit proves less, and a run needs more of them.
-            needed = RUN_HITS + (clutter > 2)
+            period_s, clutter = 1 / (sensor.rate_hz * share), clutter_at(sensor.clutter, sharp)
+            needed = hits_needed(clutter)
             if sensor.ranged and random.random() < clutter * (GATE * clutter) ** 2:
                 clock.ghost_s = now_s + COAST_S
             for which in range(OBJECTS):
                 if standing[which] == ABSENT or chances[which, index] < 1e-4:
                     continue
-                if random.random() >= _moved_chance(chances[which, index], sharp):
+                if random.random() >= chance_at(chances[which, index], sharp):
                     continue
                 track, run = tracks[which], runs[which, index]
                 gap_s = RUN_GAP_SCANS * period_s + STEP_S / 2
@@ -155,7 +161,8 @@ def _scan(tables: Tables, state: State, at: int, random: np.random.Generator) ->
 def _judge(track: Record, now_s: float) -> None:
     track.alive &= now_s <= track.ends_s
     track.odds *= FADE
-    track.explained = track.alive and track.odds < (-1.0 if track.explained else BIRD_ODDS)
+    bar = UNEXPLAINED_ODDS if track.explained else BIRD_ODDS
+    track.explained = track.alive and track.odds < bar
     settled = now_s - track.born_s >= UNDECIDED_S or track.odds > MOST_ODDS - LABEL_ODDS
     track.warned = track.alive and not track.explained and (track.warned or settled)
 
@@ -181,21 +188,36 @@ def _reaches(option: Record, east_m: float, north_m: float) -> bool:
 
 
 @kernel
-def _advise(tables: Tables, state: State, at: int, node: int, choice: int) -> float:
-    """A drone is paid for once. Advice about a bird costs as much, and earns nothing."""
-    clock, which, sky = state.clock[at], state.awaiting[at, node], tables.sky[at, 0]
-    now_s, option = clock.step * STEP_S, tables.options[at, choice]
-    if which < 0 or not state.passes[at, node, choice] or now_s < clock.free_s[choice]:
-        return 0.0
-    if state.tracks[at, which].advised:
-        return 0.0
-    state.tracks[at, which].advised, clock.free_s[choice] = True, now_s + option.busy_s
-    then = min(int(now_s + option.delay_s), DURATION_S)
+def can_advise(state: State, at: int, node: int, choice: int) -> bool:
+    """Choice -1 is to keep watching. A drone is paid for once."""
+    clock, which = state.clock[at], state.awaiting[at, node]
+    if choice < 0 or which < 0 or not state.passes[at, node, choice]:
+        return False
+    return clock.step * STEP_S >= clock.free_s[choice] and not state.tracks[at, which].advised
+
+
+@kernel
+def try_advice(
+    tables: Tables, state: State, at: int, node: int, choice: int
+) -> tuple[float, float]:
+    """Its success and worth. Advice about a bird costs as much, and earns nothing."""
+    which, sky, option = state.awaiting[at, node], tables.sky[at, 0], tables.options[at, choice]
+    then = min(int(state.clock[at].step * STEP_S + option.delay_s), DURATION_S)
     place, there = tables.motion[at, then, which], tables.standing[at, then, which] != ABSENT
     suits = there and sky.drone[which] and (sky.transmits[which] or not option.radio)
     success = option.success * (suits and _reaches(option, place[0], place[1]))
-    clock.success += success
-    return _worth(success, option.cost)
+    return success, _worth(success, option.cost)
+
+
+@kernel
+def obey(kinds: Array, order: Record) -> float:
+    """Sets a node's shares and levels. Returns the part of its compute that they use."""
+    _fill_shares(kinds, order.split)
+    used = 0.0
+    for kind in range(UNTASKED):
+        kinds[LEVEL, kind] = order.levels[kind] if kinds[LOAD, kind] > 0 else MEDIUM
+        used += kinds[LOAD, kind] * kinds[SHARE, kind]
+    return used
 
 
 @kernel
@@ -206,13 +228,13 @@ def _step(
     now_s, nodes = clock.step * STEP_S, state.kinds.shape[1]
     detection, response, used, confirmed = 0.0, 0.0, 0.0, 0
     for node in range(nodes):
-        order, kinds = state.orders[at, (clock.step - lag) % 3, node], state.kinds[at, node]
-        _fill_shares(kinds, order.split)
-        for kind in range(UNTASKED):
-            kinds[LEVEL, kind] = order.levels[kind] if kinds[LOAD, kind] > 0 else MEDIUM
-            used += kinds[LOAD, kind] * kinds[SHARE, kind] / nodes
-        if order.response > 0:
-            response += _advise(tables, state, at, node, order.response - 1)
+        order = state.orders[at, (clock.step - lag) % 3, node]
+        used, choice = used + obey(state.kinds[at, node], order) / nodes, order.response - 1
+        if can_advise(state, at, node, choice):
+            success, earned = try_advice(tables, state, at, node, choice)
+            state.tracks[at, state.awaiting[at, node]].advised = True
+            clock.free_s[choice] = now_s + tables.options[at, choice].busy_s
+            clock.success, response = clock.success + success, response + earned
     _scan(tables, state, at, random)
     intruders, false = 0, int(now_s < clock.ghost_s)
     for which in range(OBJECTS):

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from vedette.arrays import Array, Records
 from vedette.training.policy import dynamics
+from vedette.training.policy.forecast import forecast
+from vedette.training.policy.settings import WEIGHTS
 from vedette.training.policy.tables import Tables, tabulate
 from vedette.training.policy.worlds import World, draw_episode
 from vedette.twin_controller.policy import Choice
 from vedette.twin_controller.view import VIEW_SIZE
 
-WEIGHTS = (1.0, 0.8, 0.1, 0.3)  # of detection, response, compute and confirmation
 FIRST_UNSEEN = 9 * 2**32  # training and tuning draw only lower seeds
 KEPT = 2000  # episodes whose tables are remembered
 
@@ -69,6 +70,12 @@ class Airspace:
         setting = (hold, self._cloud, self._weights, self.random)
         dynamics.advance(self.tables, self.state, orders, *setting, rewards)
         return rewards
+
+    def forecast(self, tries: Choice) -> Array:
+        """For choices with one more axis in front. Nothing changes."""
+        orders = np.empty(tries.response.shape, dynamics.ORDER)
+        orders["split"], orders["levels"], orders["response"] = tries
+        return forecast(self.tables, self.state, orders, self._weights)
 
     def observe(self) -> Seen:
         views = np.empty((self.count, self.nodes, VIEW_SIZE), np.float32)

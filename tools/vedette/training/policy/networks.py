@@ -24,11 +24,11 @@ from vedette.twin_controller.view import (
 Tensor = Any
 
 # A Dirichlet's concentrations are the least, and the total shared out as the split says.
-LEAST_CONCENTRATION, CONCENTRATION = 0.15, 5.0
+LEAST_CONCENTRATION = 0.15
 
 
-def about(split: Tensor) -> Dirichlet:
-    return Dirichlet(LEAST_CONCENTRATION + CONCENTRATION * split, validate_args=False)
+def about(split: Tensor, concentration: float) -> Dirichlet:
+    return Dirichlet(LEAST_CONCENTRATION + concentration * split, validate_args=False)
 
 
 class Stack(nn.Module):
@@ -73,8 +73,8 @@ class Actor(Stack):
         barred = functional.pad(views[..., CHANCES:SLOTS] <= 0, (1, 0))
         return x[..., :PARTS].softmax(-1), levels, x[..., -RESPONSES:] - BARRED * barred
 
-    def odds(self, views: Tensor) -> "Odds":
-        return Odds(*self.heads(views), views[..., AWAITING])
+    def odds(self, views: Tensor, concentration: float) -> "Odds":
+        return Odds(*self.heads(views), views[..., AWAITING], concentration)
 
     def export(self) -> Network:
         pairs = zip(self.weights, self.biases, strict=True)
@@ -84,13 +84,20 @@ class Actor(Stack):
 class Odds:
     """The response counts only where a track awaits advice: elsewhere it does nothing."""
 
-    def __init__(self, split: Tensor, levels: Tensor, response: Tensor, asked: Tensor) -> None:
-        self._split, self._asked = about(split), asked
+    def __init__(
+        self, split: Tensor, levels: Tensor, response: Tensor, asked: Tensor, concentration: float
+    ) -> None:
+        self._middle, self._split, self._asked = split, about(split, concentration), asked
         self._levels = Categorical(logits=levels, validate_args=False)
         self._response = Categorical(logits=response, validate_args=False)
 
-    def sample(self) -> tuple[Tensor, Tensor, Tensor]:
-        return self._split.sample(), self._levels.sample(), self._response.sample()
+    def sample(self, tries: int) -> list[Tensor]:
+        """Each part has one more axis in front."""
+        return [head.sample((tries,)) for head in (self._split, self._levels, self._response)]
+
+    def best(self) -> list[Tensor]:
+        """What a node would choose."""
+        return [self._middle, self._levels.logits.argmax(-1), self._response.logits.argmax(-1)]
 
     def log_prob(self, split: Tensor, levels: Tensor, response: Tensor) -> Tensor:
         tasking = self._split.log_prob(split) + self._levels.log_prob(levels).sum(-1)

@@ -18,12 +18,10 @@ REWARD_SCALE = 0.02  # keeps returns near 1
 
 
 class Practice:
-    def __init__(
-        self, worlds: Sequence[World], settings: Settings, seed: Sequence[int], device: Any
-    ) -> None:
+    def __init__(self, worlds: Sequence[World], settings: Settings, seed: Sequence[int]) -> None:
         if settings.method == "uncalibrated":
             worlds = [replace(world, calibrated=False) for world in worlds]
-        self._settings, self._device, random = settings, device, np.random.default_rng(seed)
+        self._settings, random = settings, np.random.default_rng(seed)
         self.env = Airspace(
             worlds,
             random.integers(settings.pool, size=settings.episodes).tolist(),
@@ -44,7 +42,7 @@ class Practice:
 
     def observe(self) -> tuple[Tensor, Tensor]:
         """The nodes' views, and the state that a central critic takes."""
-        views, secrets = (torch.from_numpy(a).to(self._device) for a in self.env.observe())
+        views, secrets = map(torch.from_numpy, self.env.observe())
         return views, torch.cat([views.flatten(1), secrets], 1)
 
     def step(self, choice: Choice) -> tuple[Tensor, Tensor]:
@@ -56,8 +54,7 @@ class Practice:
                 self.returns.append((self._update, float(env.state.clock["reward"][at])))
             env.reset(at, int(env.random.integers(self._settings.pool)))
         self._whole |= ended
-        outcome = torch.tensor(np.array([rewards, ~ended]), dtype=torch.float32)
-        return outcome[0].to(self._device), outcome[1].to(self._device)
+        return torch.from_numpy(rewards).float(), torch.from_numpy(~ended).float()
 
     def state_dict(self) -> dict[str, Any]:
         arrays = [torch.from_numpy(a.view(np.uint8).copy()) for a in (*self.env.state, self._whole)]

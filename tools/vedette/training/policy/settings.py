@@ -1,9 +1,10 @@
-"""What a training run is set to, and the two presets."""
+"""What a training run is set to, and the presets."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 Method = Literal["mappo", "ippo", "maddpg", "cloud", "uncalibrated"]
+WEIGHTS = (1.0, 0.8, 0.1, 0.3)  # of detection, response, compute and confirmation
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Settings:
     epochs: int = 15
     hidden: tuple[int, ...] = (256, 128, 64)
     shared: bool = False  # one actor for all nodes
+    concentration: float = 5  # of the Dirichlet head: more is less noise
+    tries: int = 0  # choices that `forecast` scores for each view; with none, a critic is learned
     learning_rate: float = 3e-4
     anneal: bool = False
     gamma: float = 0.99  # for one step
@@ -29,11 +32,19 @@ class Settings:
     entropy: float = 0.01
     value: float = 0.5
     max_norm: float = 0.5
-    weights: tuple[float, ...] = (1.0, 0.8, 0.1, 0.3)  # detection, response, compute, confirmation
+    weights: tuple[float, ...] = WEIGHTS
 
     @property
     def updates(self) -> int:
         return max(round(self.steps / self.hold / self.batch), 1)
+
+    @property
+    def turns(self) -> int:
+        """Of all the episodes, between updates."""
+        return self.batch // self.episodes
+
+    def rate(self, update: int) -> float:
+        return self.learning_rate * (1 - self.anneal * update / self.updates)
 
     def stage(self, update: int) -> int:
         """Category I for a fifth of the run, II for two fifths, and then all three."""
@@ -43,6 +54,23 @@ class Settings:
 
 PRESETS = {
     "fast": Settings(
+        steps=60_000_000,
+        episodes=512,
+        curriculum=False,
+        hold=20,
+        batch=2048,
+        minibatch=512,
+        epochs=1,
+        hidden=(64, 64),
+        shared=True,
+        concentration=20,
+        tries=4,
+        learning_rate=3e-3,
+        anneal=True,
+        entropy=0.0002,
+        max_norm=100,
+    ),
+    "sampled": Settings(
         steps=90_000_000,
         episodes=128,
         pool=1800,

@@ -31,7 +31,7 @@ def train(
     described = repr([(world.site.model_dump(), world.sensors) for world in worlds])
     stated = asdict(settings) | {"site": hashlib.sha256(described.encode()).hexdigest()[:8]}
     with Run(out_dir, seed, device, stated) as run:
-        practice = Practice(worlds, settings, [seed, run.rank], run.device)
+        practice = Practice(worlds, settings, [seed, run.rank])
         network = (train_maddpg if settings.method == "maddpg" else train_ppo)(
             run, practice, settings
         )
