@@ -2,6 +2,7 @@ import csv
 import gzip
 import random
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -339,7 +340,9 @@ def test_any_rows_are_accounted_for_or_refused(tmp_path_factory, rows, time):
         assert tally.read == len(recording.rows) + tally.rejected + tally.repeated
 
 
-@pytest.mark.parametrize(("delimiter", "cell"), [(";", "1.250"), ("\t", "1,250"), (",", '"1,250"')])
+@pytest.mark.parametrize(
+    ("delimiter", "cell"), [*product(";\t", ("1.250", "1,250")), (",", '"1,250"')]
+)
 def test_thousands_among_whole_numbers_are_not_taken_for_decimals(read, delimiter, cell):
     rows = [("time_s", "sensor_id", "range_m"), ("1", "radar", cell), ("2", "radar", "900")]
     recording = read("".join(delimiter.join(row) + "\n" for row in rows))

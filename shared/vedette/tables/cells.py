@@ -40,16 +40,23 @@ def decimal_marks(columns: Mapping[str, Sequence[str]], delimiter: str) -> dict[
     """Each column's decimal mark, or "" if it cannot be told, since 1,234 may be either.
 
     A column goes by its own numbers that can be read only one way, or else by the other columns,
-    or else by the mark that goes with the separator.
+    or else by the mark that goes with the separator. But 1.250 above 900 may well be thousands.
     """
     sure: dict[str, str] = {}
     for name, cells in columns.items():
         marked = filter(None, (_DECIMAL.fullmatch(cell.strip()) for cell in cells))
         if marks := [match[1] for match in marked if not _AMBIGUOUS.fullmatch(match[0])]:
             sure[name] = max(".,", key=marks.count)
-    used = set(sure.values()) or {"," if delimiter == ";" else "."}
+    used = set(sure.values())
+    if not used and (delimiter == "," or not any(map(_mixed, columns.values()))):
+        used = {"," if delimiter == ";" else "."}
     usual = used.pop() if len(used) == 1 else ""
     return {name: sure.get(name, usual) for name in columns}
+
+
+def _mixed(cells: Sequence[str]) -> bool:
+    whole = any(cell.strip(" +-").isdigit() for cell in cells)
+    return whole and any(_AMBIGUOUS.fullmatch(cell.strip()) for cell in cells)
 
 
 def _plain(cell: str, mark: str) -> str:
