@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,7 +49,9 @@ def score_detector(items: Iterable[Item], folder: Path, **seeing: object) -> Sco
     return Scores(dict(drones), anything, dict(cpu_s))
 
 
-def score_followers(items: Iterable[Item], followers: list[Follower | None]) -> tuple[Array, Array]:
+def score_followers(
+    items: Iterable[Item], followers: Sequence[Follower | None]
+) -> tuple[Array, Array]:
     """Starts each on a labelled box, and leaves it to itself for a second. None stays put.
 
     For each: the share of looks that are hits, and the mean distance from the box's centre.

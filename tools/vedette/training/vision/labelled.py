@@ -29,7 +29,7 @@ STILLS = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 VIDEOS = (".mp4", ".mkv", ".avi", ".mov", ".webm")
 SPLITS = ("train", "validation", "test")
 MAX_BYTES = 8 * 2**30
-EVERY_FRAMES = 10  # neighbouring frames teach little more than one
+EVERY_FRAMES = 6  # neighbouring frames teach little more than one
 
 
 class Marks(NamedTuple):
@@ -74,13 +74,14 @@ class Shot(NamedTuple):
 
 
 def split_of(clip: str) -> str:
-    """By name alone, so that a clip's stills and video agree: 70%, 10% and 20%.
+    """By name alone, so that a clip's stills and video agree: of each thirty, six are to test.
 
-    Clips that are numbered in a row often show one flight, so they stay together in threes.
+    Clips that are numbered in a row often show one flight. So the six are in a row, and those on
+    either side of them are for validation.
     """
     numbered = re.search(r"\d{1,9}$", clip)
-    place = (int(numbered[0]) // 3 if numbered else zlib.crc32(clip.casefold().encode())) % 10
-    return "test" if place in (2, 7) else "validation" if place == 4 else "train"
+    place = (int(numbered[0]) if numbered else zlib.crc32(clip.casefold().encode())) % 30
+    return "test" if place >= 24 else "validation" if place >= 21 or place == 0 else "train"
 
 
 def find_items(folders: Sequence[Path]) -> list[Item]:

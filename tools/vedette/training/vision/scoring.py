@@ -48,6 +48,6 @@ class Tally:
         return 2 * self.hits / (self.said + self.marked) if self.said + self.marked else np.nan
 
 
-def accuracy(logits: NDArray[Any], labels: Ints) -> float:
-    """In percent."""
-    return float(100 * np.mean(logits.argmax(axis=1) == labels))
+def accuracy(logits: NDArray[Any], labels: Ints, top: int = 1) -> float:
+    """How often the label is among the `top` guesses, in percent."""
+    return float(100 * (np.argsort(-logits)[:, :top] == labels[:, None]).any(axis=1).mean())
