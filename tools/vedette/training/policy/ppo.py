@@ -21,11 +21,13 @@ from vedette.training.run import Run
 from vedette.twin_controller.policy import Network
 from vedette.twin_controller.view import LAST_CHOICE, VIEW_SIZE
 
+USUAL_GAIN = 0.01  # of reward a second
+
 
 def train_ppo(run: Run, practice: Practice, settings: Settings) -> Network:
     nodes, central = practice.env.nodes, settings.method == "cloud"
     actor = Actor(nodes, settings.hidden, settings.shared, central)
-    model = nn.ModuleList([actor] if settings.tries else [actor, _critic(nodes, settings)])
+    model = nn.ModuleList([actor, _critic(nodes, settings)])
     if settings.tries:
         actor.weights[0].data.unflatten(1, (-1, VIEW_SIZE))[:, :, LAST_CHOICE] = 0
     flier = copy.deepcopy(model).requires_grad_(False)
@@ -36,15 +38,16 @@ def train_ppo(run: Run, practice: Practice, settings: Settings) -> Network:
         return each.sum(-1, keepdim=True) if central and not settings.tries else each
 
     def step(batch: Sequence[Tensor], at: Tensor) -> None:
-        before, gains, split, levels, response, views, *judged = (each[:, at] for each in batch)
+        before, gains, *choices, views, states, targets = (each[:, at] for each in batch)
         odds = actor.odds(views[0], settings.concentration)
-        ratio = (log_prob(odds, (split, levels, response)) - before).exp()
+        ratio = (log_prob(odds, choices) - before).exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         loss = -torch.minimum(ratio * gains, clipped * gains).mean()
         loss -= settings.entropy * odds.entropy().mean()
-        if judged:
-            states, targets = judged
-            loss += settings.value * (model[1](states[0])[..., 0] - targets[0]).square().mean()
+        judged = model[1](states[0])[..., 0]
+        # The logarithm of a mean is fitted by Poisson's likelihood, which a rare outlier suits.
+        error = judged.exp() - targets * judged if settings.tries else (judged - targets).square()
+        loss += settings.value * error.mean()
         run.update(loss, optimiser, settings.max_norm)
 
     descend, fly = Descent(run, step), _by_forecast if settings.tries else _by_critic
@@ -61,15 +64,21 @@ def train_ppo(run: Run, practice: Practice, settings: Settings) -> Network:
 
 
 def _critic(nodes: int, settings: Settings) -> Stack:
+    if settings.tries:
+        return Stack(1, (VIEW_SIZE, 32, 1), 0.1)
     if settings.method == "ippo":
         return Stack(1 if settings.shared else nodes, (VIEW_SIZE, *settings.hidden, 1), 0.1)
     return Stack(1, (nodes * VIEW_SIZE + SECRETS, *settings.hidden, 1), 0.1)
 
 
-def _by_forecast(practice: Practice, settings: Settings, actor: Actor) -> list[Tensor]:
+def _by_forecast(
+    practice: Practice, settings: Settings, actor: Actor, stakes: Stack
+) -> list[Tensor]:
     """Each node's tries are scored against one another, and the episode goes on without noise.
 
-    Gains are not scaled by their spread, which would mute the rare views that matter most.
+    Gains in the dark are a hundred times those by day, and their noise would drown the rest. To
+    scale them by their own spread would mute the rare miss that a view hides. So they are scaled by
+    the spread that `stakes` expects of the view, which leaves the best choice for it as it was.
     """
     steps = []
     for _ in range(settings.turns):
@@ -79,7 +88,9 @@ def _by_forecast(practice: Practice, settings: Settings, actor: Actor) -> list[T
         best, tries = odds.best(), odds.sample(settings.tries)
         both = (torch.cat([one[None], more]) for one, more in zip(best, tries, strict=True))
         earned = torch.from_numpy(practice.env.forecast(as_choice(*both))[1:])
-        steps.append(((earned - earned.mean(0)).float(), *tries, views[None]))
+        gains = (earned - earned.mean(0)).float() / USUAL_GAIN
+        scaled = gains / (stakes(views)[..., 0].clamp(min=-2) * settings.evening).exp()
+        steps.append((scaled, *tries, views[None], views[None], gains.abs().mean(0)[None]))
         practice.step(as_choice(*best))
     return [torch.cat(column, 1) for column in zip(*steps, strict=True)]
 

@@ -24,6 +24,7 @@ class Settings:
     shared: bool = False  # one actor for all nodes
     concentration: float = 5  # of the Dirichlet head: more is less noise
     tries: int = 0  # choices that `forecast` scores for each view; with none, a critic is learned
+    evening: float = 1
     learning_rate: float = 3e-4
     anneal: bool = False
     gamma: float = 0.99  # for one step
@@ -67,7 +68,8 @@ PRESETS = {
         tries=4,
         learning_rate=3e-3,
         anneal=True,
-        entropy=0.0002,
+        entropy=0.003,
+        value=0.05,
         max_norm=100,
     ),
     "sampled": Settings(
