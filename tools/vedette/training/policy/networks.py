@@ -103,6 +103,10 @@ class Odds:
         tasking = self._split.log_prob(split) + self._levels.log_prob(levels).sum(-1)
         return tasking + self._asked * self._response.log_prob(response)
 
+    def openness(self) -> Tensor:
+        """Unlike entropy, its gradient does not vanish for a part that has been shut out."""
+        return (self._middle + 1e-30).log().sum(-1) + self._levels.logits.mean(-1).sum(-1)
+
     def entropy(self) -> Tensor:
         tasking = self._split.entropy() + self._levels.entropy().sum(-1)
         return tasking + self._asked * self._response.entropy()

@@ -43,7 +43,7 @@ def train_ppo(run: Run, practice: Practice, settings: Settings) -> Network:
         ratio = (log_prob(odds, choices) - before).exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         loss = -torch.minimum(ratio * gains, clipped * gains).mean()
-        loss -= settings.entropy * odds.entropy().mean()
+        loss -= settings.entropy * (odds.openness() if settings.tries else odds.entropy()).mean()
         judged = model[1](states[0])[..., 0]
         # The logarithm of a mean is fitted by Poisson's likelihood, which a rare outlier suits.
         error = judged.exp() - targets * judged if settings.tries else (judged - targets).square()
