@@ -6,13 +6,14 @@ It runs on the services' own loop, so a loop that hangs also fails its health ch
 import errno
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 from prometheus_client.exposition import generate_latest
 
 from vedette.errors import InputError
+from vedette.runtime import http
 from vedette.runtime.metrics import Metrics
 from vedette.runtime.shell import Shell
 
@@ -46,20 +47,14 @@ class Monitor:
     @asynccontextmanager
     async def serving(self, port: int, also_at: str = HOST) -> AsyncIterator[str]:
         """Gives its address on loopback. Port 0 takes any that is free."""
-        app = web.Application()
-        app.add_routes([web.get("/", self._health), *self.routes()])
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
+        routes = [web.get("/", self._health), *self.routes()]
+        async with AsyncExitStack() as stack:
             for host in [also_at] if also_at in _COVER_LOOPBACK else [HOST, also_at]:
                 try:
-                    await web.TCPSite(runner, host, port).start()
+                    port = await stack.enter_async_context(http.serving(routes, host, port))
                 except OSError as error:
                     raise InputError(f"{host}:{port}: {_cause(error)}") from None
-                port = runner.addresses[0][1]
             yield f"{HOST}:{port}"
-        finally:
-            await runner.cleanup()
 
     async def _health(self, request: web.Request) -> web.Response:
         state = {

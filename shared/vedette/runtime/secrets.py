@@ -5,6 +5,7 @@ import ssl
 from pathlib import Path
 
 from vedette.errors import InputError
+from vedette.files import read_whole
 from vedette.site.paths import Secret
 
 
@@ -16,7 +17,7 @@ def reveal(secret: Secret, site_dir: Path) -> str:
         path = site_dir / secret.file
         where = f"the file {path}"
         try:
-            value = path.read_text(encoding="utf-8-sig")
+            value = read_whole(path).decode("utf-8-sig")
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
         except UnicodeError:

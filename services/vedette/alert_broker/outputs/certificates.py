@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from vedette.errors import InputError
+from vedette.files import read_whole
 from vedette.runtime.secrets import reveal
 from vedette.site.alerts import Tak
 
@@ -36,7 +37,7 @@ def tak_context(tak: Tak, site_dir: Path) -> ssl.SSLContext:
 
 def _as_pem(path: Path, password: bytes, with_key: bool = False) -> tuple[bytes, bytes]:
     """Its content, and the password that the key in that now has."""
-    content = path.read_bytes()
+    content = read_whole(path)
     if b"-----BEGIN" in content:
         return content, password
     from cryptography.hazmat.primitives import serialization as forms

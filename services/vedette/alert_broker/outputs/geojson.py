@@ -29,6 +29,8 @@ class GeoJsonStream(Stream):
     async def _listen(self, stack: AsyncExitStack, host: str, port: int) -> None:
         from aiohttp import web
 
+        from vedette.runtime import http
+
         async def answer(_: web.Request) -> web.Response:
             if (scene := self.scene) is None:
                 raise web.HTTPServiceUnavailable(text="This node has no picture.")
@@ -38,12 +40,8 @@ class GeoJsonStream(Stream):
                 headers={"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"},
             )
 
-        app = web.Application()
-        app.add_routes([web.get("/", answer), web.get("/tracks.geojson", answer)])
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        await web.TCPSite(runner, host, port).start()
+        routes = [web.get(path, answer) for path in ("/", "/tracks.geojson")]
+        await stack.enter_async_context(http.serving(routes, host, port))
 
 
 def _replace(path: Path, content: bytes) -> None:
