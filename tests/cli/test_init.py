@@ -35,3 +35,11 @@ def test_a_mistake_exits_with_2_and_no_traceback(tmp_path):
         f"{site}: line 1: origin: is missing",
         f"{site}: line 1: version: should be 1, not '2'",
     ]
+
+
+def test_check_reads_the_policy_that_a_site_names(tmp_path):
+    vedette("init", tmp_path)
+    site = tmp_path / "site.yaml"
+    site.write_text(site.read_text().replace("twin:\n", "twin:\n  policy: missing.npz\n"))
+    done = vedette("check", site)
+    assert done.returncode == 2 and "missing.npz" in done.stderr

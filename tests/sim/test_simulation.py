@@ -167,3 +167,9 @@ def test_only_an_earlier_simulation_is_written_over(tmp_path):
     for seed in (0, 1):
         simulate("dash", tmp_path / "out", seed=seed)
     assert (tmp_path / "site.yaml").read_text() == "# mine"
+
+
+def test_too_much_flying_is_refused_before_any_is_done(tmp_path, monkeypatch):
+    monkeypatch.delattr("vedette.sim.simulation.fly")
+    with pytest.raises(InputError, match="250,000 s"):
+        simulate(written(tmp_path, "version: 1\nduration_s: 86400\ntargets: [{id: a, count: 3}]"))

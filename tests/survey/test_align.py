@@ -188,6 +188,7 @@ def test_an_input_is_never_overwritten(folder):
         ("a.csv", "latitude,longitude,altitude(m)\n1,2,3\n", "no times"),
         ("a.csv", "time_s,target_id,east_m,north_m\n1,a,2,3\n", "lacks up_m"),
         ("a.csv", "time_s,lat_deg,lon_deg,height_m\n1,0,0,3\n", "no position"),
+        ("a.csv", "time_s,lat_deg,lon_deg,height_m\n1,7.5,46.5,3\n", "the flight .* km"),
     ],
 )
 def test_a_log_that_cannot_be_used_says_why(folder, name, text, words):

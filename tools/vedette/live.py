@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vedette.consensus_peer.access import read_access
-from vedette.errors import InputError, suggestion
+from vedette.errors import InputError
 from vedette.keys import key_path
 from vedette.messages.picture import Tracks
 from vedette.runtime import clock
@@ -22,7 +22,7 @@ from vedette.runtime.shell import Parts, Shell
 from vedette.runtime.watch import follow_clock, follow_site
 from vedette.services import ESTIMATOR, INGEST, PEER, SERVICES
 from vedette.site.addresses import split_address
-from vedette.site.load import load_site
+from vedette.site.load import load_site_of
 from vedette.site.model import Site
 from vedette.track_file import TrackFile
 
@@ -62,10 +62,7 @@ async def serve(
     tracks_path: Path | None,
 ) -> None:
     """Runs one service, or else all, until it is cancelled."""
-    site, names = load_site(site_path), [service] if service else list(SERVICES)
-    if node_id not in site.neighbours:
-        hint = suggestion(node_id, site.neighbours) or f"; it has {', '.join(site.neighbours)}"
-        raise InputError(f"{site_path}: no node is called {node_id!r}{hint}")
+    site, names = load_site_of(site_path, node_id), [service] if service else list(SERVICES)
     if tracks_path is not None and (site.tracking.publish_hz % 10 or tracks_path.suffix == ".gz"):
         raise InputError(
             f"{tracks_path}: --tracks needs a plain .csv, and tracking.publish_hz a multiple of 10"

@@ -30,7 +30,7 @@ def write_inputs(options: Options, folder: Path, times: int) -> None:
     _write(folder / "lone" / "site.yaml", _lone_site(times))
     write_sightings(folder / "sightings.csv", 10_000 * times, 3, 0, 600, 500 * times**0.5)
     _sound(folder / "array.wav", times)
-    _video(sorted(options.data("video").glob("V_DRONE*.mp4"))[-1], folder / "camera.mp4", times)
+    _video(sorted(options.data("video").glob("V_DRONE*.mp4"))[-times:], folder / "camera.mp4")
 
 
 def _write(path: Path, document: dict[str, Any]) -> None:
@@ -113,16 +113,18 @@ def _sound(path: Path, times: int) -> None:
         file.writeframes((heard / abs(heard).max() * 20_000).astype("<i2").tobytes() * times)
 
 
-def _video(clip: Path, path: Path, times: int) -> None:
+def _video(clips: list[Path], path: Path) -> None:
+    """Different clips in turn: one that repeated would pass for a frozen camera."""
     with av.open(str(path), "w") as out:
-        for turn in range(times):
+        shift = 0
+        for clip in clips:
             with av.open(str(clip)) as given:
                 source = given.streams.video[0]
-                if not turn:
+                if not out.streams.video:
                     out.add_stream_from_template(source)
-                shift = turn * (source.duration or 0)
                 for packet in given.demux(source):
                     if packet.pts is not None and packet.dts is not None:
                         packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
                         packet.stream = out.streams.video[0]
                         out.mux(packet)
+                shift += source.duration or 0

@@ -14,7 +14,7 @@ from vedette.cli.options import (
     data_option,
     site_argument,
 )
-from vedette.errors import InputError, suggestion
+from vedette.errors import InputError
 
 if TYPE_CHECKING:
     from vedette.messages.alerts import AlertView
@@ -109,15 +109,11 @@ def command(
     from vedette.messages.alerts import Request
     from vedette.record.control import ask
     from vedette.runtime.folders import node_folders
-    from vedette.site.load import load_site
+    from vedette.site.load import load_site_of
 
     if bool(alert_id) == (verb == "list"):
         raise click.UsageError("list takes no alert." if alert_id else f"{verb} needs an alert id.")
-    node_ids = [node.id for node in load_site(site_path).nodes]
-    if node_id not in node_ids:
-        raise InputError(
-            f"{site_path}: no node is called {node_id!r}{suggestion(node_id, node_ids)}"
-        )
+    load_site_of(site_path, node_id)
     by = f"{by} ({_login()})" if by else _login()
     try:
         request = Request(verb=verb, alert_id=alert_id.strip(), by=by, note=note, for_s=for_s)

@@ -9,7 +9,7 @@ from vedette.cli.options import (
     out_option,
     site_argument,
 )
-from vedette.errors import InputError, suggestion
+from vedette.errors import InputError
 
 
 def _time_ns(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
@@ -63,16 +63,12 @@ def command(
     from vedette.record.store import FILE_NAME
     from vedette.record.words import iso_time
     from vedette.runtime.folders import node_folders
-    from vedette.site.load import load_site
+    from vedette.site.load import load_site_of
 
     path = node_folders(site_path, node_id, data_dir).data_dir / FILE_NAME
     # The record has its own settings, so the site file matters only to explain a mistake.
     if not path.is_file():
-        known = load_site(site_path).neighbours
-        if node_id not in known:
-            raise InputError(
-                f"{site_path}: no node is called {node_id!r}{suggestion(node_id, known)}"
-            )
+        load_site_of(site_path, node_id)
         raise InputError(
             f"{path}: there is no record; run this on the node, with its --data if any"
         )

@@ -55,6 +55,9 @@ def main() -> None:
     except InputError as error:
         click.echo(error, err=True)
         sys.exit(2)
+    except MemoryError:
+        click.echo("Out of memory. The manual's limits.md says what large inputs need.", err=True)
+        sys.exit(2)
     except OSError as error:
         if error.filename is None:
             raise

@@ -138,6 +138,14 @@ class Target(Section):
         """How many of a recording's targets fly."""
         return self.count if self.formation == "flock" else 1
 
+    def surely_flying_s(self, duration_s: float) -> float:
+        """The least that its members fly together, as far as is known without flying them."""
+        last = self.path[-1]
+        if last.kind in ("waypoints", "recorded"):
+            return 0
+        left_s = min(self.end_s, duration_s) - self.start_s[1]
+        return self.count * min(left_s, last.for_s[0] if last.for_s else left_s)
+
     @model_validator(mode="after")
     def _can_be_flown(self) -> Self:
         if self.from_m and self.model_fields_set & {"azimuth_deg", "range_m", "up_m"}:

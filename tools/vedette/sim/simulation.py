@@ -107,16 +107,19 @@ def _spare_others_files(out: Path, site_path: Path | None) -> None:
 
 
 def fly_targets(setting: Setting, seed: int) -> list[Flight]:
-    scenario, flights, flying_s = setting.scenario, [], 0.0
+    def limit(flying_s: float) -> None:
+        if flying_s > MAX_FLYING_S:
+            raise InputError(
+                f"{setting.source}: targets: together they fly for over the limit of "
+                f"{MAX_FLYING_S:,} s; have fewer, or end them with for_s or end_s"
+            )
+
+    scenario, flights, flown_s = setting.scenario, [], 0.0
+    limit(sum(target.surely_flying_s(scenario.duration_s) for target in scenario.targets))
     for index, target in enumerate(scenario.targets):
         for flight in fly(target, scenario.duration_s, [seed, _TARGET, index], setting.recordings):
             flights.append(flight)
-            flying_s += flight.end_s - flight.start_s
-            if flying_s > MAX_FLYING_S:
-                raise InputError(
-                    f"{setting.source}: targets: together they fly for over the limit of "
-                    f"{MAX_FLYING_S:,} s; have fewer, or end them with for_s or end_s"
-                )
+            limit(flown_s := flown_s + flight.end_s - flight.start_s)
     return sorted(flights, key=lambda flight: flight.id)
 
 

@@ -12,15 +12,17 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from vedette.arrays import Array, Ints
 from vedette.errors import InputError
+from vedette.files import read_whole
 from vedette.messages.base import SECOND_NS
 from vedette.site.model import Site
+from vedette.site.slips import how_far, slip_in
 from vedette.tables.cells import NO_TIME, Numbers, Words
 from vedette.tables.dates import Dates
 from vedette.tables.paths import ENU, Paths, make_truth, read_truth
 from vedette.tables.reader import read_table
 from vedette.tables.table import Layout, Table
 
-MAX_GPX_BYTES = 50_000_000
+MAX_GPX_BYTES, MAX_GPX_TAGS = 50_000_000, 3_000_000
 FOOT_M = 0.3048
 MAST_M = 2.0  # a guess at the ground under the lowest sensor, from which the drone takes off
 
@@ -98,10 +100,11 @@ def _has(path: Path, *columns: str) -> bool:
 
 def _gpx_table(path: Path) -> Table:
     """Each track is a target. A point's number stands for its line."""
-    if path.stat().st_size > MAX_GPX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_GPX_BYTES:,} bytes")
+    content = read_whole(path, MAX_GPX_BYTES)
+    if max(content.count(b"<"), content.count(b"=")) > MAX_GPX_TAGS:
+        raise InputError(f"{path}: over the limit of {MAX_GPX_TAGS:,} tags, or as many attributes")
     try:
-        root = ElementTree.parse(path).getroot()
+        root = ElementTree.fromstring(content)
     except (ParseError, DefusedXmlException, LookupError, ValueError) as error:
         raise InputError(f"{path}: not GPX: {error}") from None
     points = [
@@ -111,7 +114,7 @@ def _gpx_table(path: Path) -> Table:
             point.get("lon", ""),
             *(point.findtext(name, "").strip() for name in ("{*}ele", "{*}time")),
         )
-        for number, track in enumerate(root.iterfind("{*}trk") if root is not None else ())
+        for number, track in enumerate(root.iterfind("{*}trk"))
         for point in track.iterfind("{*}trkseg/{*}trkpt")
     ]
     if not points:
@@ -144,6 +147,9 @@ def _from_table(table: Table, site: Site, lat: str, lon: str) -> FlightLog:
     table.reject((lat_deg == 0) & (lon_deg == 0), "it has no position")
     table.refuse_if_all_rejected()
     good, origin = table.good, site.origin
+    away_m, mend = slip_in(np.median(lat_deg[good]), np.median(lon_deg[good]), origin.frame)
+    if mend:
+        raise InputError(f"{table.source}: the flight {how_far(away_m)}; {mend}")
     place_m = origin.frame.to_enu_m(lat_deg[good], lon_deg[good], origin.height_m)
     ground_m = min((sensor.enu_m[2] for sensor in site.sensors), default=MAST_M) - MAST_M
     sea_m = (origin.geoid_separation_m or 0) - origin.height_m

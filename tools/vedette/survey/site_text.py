@@ -12,11 +12,13 @@ from typing import Any
 import yaml
 
 from vedette.errors import InputError
+from vedette.site.model import Site
+from vedette.site.paths import Role, named_files
+from vedette.yamlfile import load_model
 
 Keys = tuple[str | int, ...]
 _ALIAS = re.compile(r"\s*:(?:\s|#.*)*(\*[^\s,\]}]+)")
 _ANCHOR = re.compile(r"(&[^\s,\]}]+\s*)?")
-_MAYBE_FILES = ("model", "policy", "device", "serial")
 
 
 def rewritten(path: Path, changes: Mapping[Keys, float], folder: Path) -> bytes:
@@ -27,11 +29,10 @@ def rewritten(path: Path, changes: Mapping[Keys, float], folder: Path) -> bytes:
     mark, text = ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
     before = dict(_values(_root(text)))
     wanted = {keys: f"{value:z.4f}".rstrip("0").rstrip(".") for keys, value in changes.items()}
-    if folder.resolve() != path.parent.resolve():
-        for keys, name in before.items():
-            if _is_path(keys, name, path.parent):
-                way = os.path.relpath((path.parent / name).parent.resolve(), folder.resolve())
-                wanted[keys] = Path(way, Path(name).name).as_posix()
+    moved = dict(_paths(path)) if folder.resolve() != path.parent.resolve() else {}
+    for keys, name in moved.items():
+        way = os.path.relpath((path.parent / name).parent.resolve(), folder.resolve())
+        wanted[keys] = Path(way, Path(name).name).as_posix()
     # Through an anchor, one edit can change other sensors too. Those then get their old values,
     # which for a key that was not there is zero.
     right, tried = before | wanted, Counter[Keys]()
@@ -48,23 +49,21 @@ def rewritten(path: Path, changes: Mapping[Keys, float], folder: Path) -> bytes:
                 f"{path}: {place}: it is shared through an alias; write it out in full"
             )
         value = right.get(keys, "0")
-        is_path = _is_path(keys, before.get(keys, ""), path.parent)
-        text = _set(text, root, keys, json.dumps(value, ensure_ascii=False) if is_path else value)
+        # An anchor may have shared a path with a key that keeps its old text.
+        is_text = keys in moved or before.get(keys) in moved.values()
+        text = _set(text, root, keys, json.dumps(value, ensure_ascii=False) if is_text else value)
 
 
-def _is_path(keys: Keys, name: str, site_dir: Path) -> bool:
-    """Whether a value names a file relative to the site file."""
-    key = str(keys[-1])
-    if (
-        name in ("", "null")
-        or name.startswith("~")
-        or Path(name).is_absolute()
-        or "geojson" in keys
-    ):
-        return False
-    return key.rpartition("_")[2] == "file" or (
-        key in _MAYBE_FILES and os.access(site_dir / name, os.F_OK)
-    )
+def _paths(path: Path) -> Iterator[tuple[Keys, str]]:
+    """The values that name a file relative to the site file."""
+    for keys, role, name in named_files(load_model(path, Site)):
+        if role is Role.SECRET:
+            keys, name = (*keys, "file"), name.file
+        if role is Role.WRITTEN or not name or name.startswith("~") or Path(name).is_absolute():
+            continue
+        # A device or a model may also be named by a word or an address.
+        if role not in (Role.DEVICE, Role.PUBLIC) or os.access(path.parent / name, os.F_OK):
+            yield keys, name
 
 
 def _root(text: str) -> Any:
