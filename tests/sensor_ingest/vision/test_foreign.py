@@ -62,6 +62,12 @@ def test_other_inputs_and_one_class_yolov5(tmp_path, shape, kind):
     assert finder.search(picture(), 0.3).boxes.tolist() == [[240, 68, 10, 6]]
 
 
+def test_a_junk_row_does_not_blind_an_end_to_end_model_of_one_class(tmp_path):
+    outputs = {"out": padded([*CORNERS[:2], (9, 9, 8, 8)], [0.9, 0.1, 0.001], [0, 0, 0])}
+    finder = ForeignFinder(model(tmp_path / "m.onnx", outputs, names=""), ())
+    assert finder.search(picture(), 0.3).boxes.tolist() == [[240, 68, 10, 6]]
+
+
 def test_detect_uses_a_model_beside_the_site_file(tmp_path):
     model(tmp_path / "mine.onnx", LAYOUTS["yolov8"], names="")
     video = write_video(tmp_path / "v.mp4", [picture()])

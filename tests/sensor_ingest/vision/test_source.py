@@ -73,6 +73,20 @@ async def test_a_camera_that_repeats_one_frame_is_degraded_while_its_scans_go_on
         assert np.isnan(node.scans[scans + 1]["azimuth_deg"]).all()
 
 
+async def test_a_file_that_is_played_round_and_round_is_not_frozen(tmp_path, monkeypatch):
+    real, problems = Eye.look, []
+
+    def noting(*given):
+        problems.append((look := real(*given)).problem)
+        return look
+
+    monkeypatch.setattr(Eye, "look", noting)
+    path = film(tmp_path / "v.mp4", [(10, 5)] * 4, 40, 10)
+    async with live(path, seeing={"frozen_s": 0.5}):
+        await until(lambda: len(problems) > 11)
+    assert not any(problems)
+
+
 async def test_overload_drops_frames_and_the_next_look_is_at_the_newest(hover, monkeypatch):
     free, real, times_ns = threading.Event(), Eye.look, []
 

@@ -50,7 +50,7 @@ class Shooter:
         seeing = sensor.seeing.model_copy(update={"search_hz": 1e6, "frozen_s": 1e-3})
         self._sensor = sensor.model_copy(update={"seeing": seeing, "max_range_m": far_m})
         self._eye, self._task = Eye(self._sensor, 0, site_dir), SensorTask(sensor_id=sensor.id)
-        self._sharp_px = self._eye._finder.sharp_px
+        self._sharp_px = self._eye.sharp_px
         self._clutter = camera.max_clutter or (np.inf if seeing.model else SHIPPED_CLUTTER)
         self._lens = lru_cache(1)(partial(Lens, sensor))
         self._last: tuple[Picture, Array] = np.zeros(0), np.zeros((0, 4))

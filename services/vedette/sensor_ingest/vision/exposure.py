@@ -34,6 +34,10 @@ class Blindness:
         self._recent: deque[int] = deque(maxlen=1024)  # a frozen picture, compressed, cycles
         self._well_s: dict[str, float] = {}
 
+    def forget(self) -> None:
+        """The pictures so far may come again, as when a file is played once more."""
+        self._recent.clear()
+
     def problem(self, time_s: float, picture: Picture) -> str:
         margin = len(picture) // 8  # a clock that is drawn on the picture goes on ticking
         print_ = zlib.crc32(np.ascontiguousarray(picture[margin:-margin:2]).data)

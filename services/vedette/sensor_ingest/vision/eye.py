@@ -47,8 +47,9 @@ class Eye:
             if model.is_dir()
             else ForeignFinder(model, seeing.classes, seeing.threads)
         )
+        self.sharp_px = self._finder.sharp_px
         self._follower = Follower(Net(model if model.is_dir() else SHIPPED, "follower"))
-        self._cues, self._blindness = Cues(sensor, index), Blindness(seeing.frozen_s)
+        self._cues, self.blindness = Cues(sensor, index), Blindness(seeing.frozen_s)
         self._time_s, self._turn = np.inf, 0
 
     def _start(self, width: int, height: int) -> None:
@@ -67,7 +68,7 @@ class Eye:
         if time_s < self._time_s or picture.shape[1::-1] != self._lens.size:
             self._start(*picture.shape[1::-1])
         self._time_s = time_s
-        if (problem := self._blindness.problem(time_s, picture)) == FROZEN:
+        if (problem := self.blindness.problem(time_s, picture)) == FROZEN:
             return Look([], NONE_FOUND.boxes, None, problem)
         threshold = task.threshold(self._sensor.seeing.threshold or THRESHOLD)
         cues = self._cues.at(time_ns, tracks, self._lens)

@@ -108,7 +108,9 @@ class ForeignFinder:
         if table.ndim == 3 and len(table) == 1:
             table = np.nan_to_num(table[0])
             whole = table.shape[1] == 6 and not (table[:, 5] % 1).any()
-            if whole and (table[:, 2:4] >= table[:, :2]).all():
+            # Corners are in order, but for a few of the junk rows that fill the table up.
+            order = np.sign((table[:, 2:4] - table[:, :2]).min(axis=1))
+            if whole and order.sum() >= 0:
                 return self._by_corners(table)
             for rows in (table.T, table) if table.shape[1] > len(table) else (table, table.T):
                 if (extra := rows.shape[1] - 4 - count) == 0 or (extra == 1 and rows is table):

@@ -66,6 +66,8 @@ class Camera(Source):
     def _look(self, newest: Newest, stop: threading.Event) -> None:
         outlet, settings = self.outlet, self.sensor.seeing.clips
         clips = Clips(outlet, settings, ".mp4", write_clip) if settings else None
+        if (self.place.site_dir / self._device).is_file():
+            self._eye.blindness.forget()
         try:
             while not stop.is_set():
                 try:

@@ -103,10 +103,11 @@ def find_items(folders: Sequence[Path]) -> list[Item]:
                 found.append((path, path.stem, _boxes(table, "frame")[0]))
         if len(found) == before:
             raise InputError(f"{folder}: holds neither stills with a boxes.csv, nor videos")
-    return [
-        Item(path, clip, chosen.get(clip.casefold(), split_of(clip)), marks)
-        for path, clip, marks in found
-    ]
+    splits = {clip.casefold(): split_of(clip) for _, clip, _ in found}
+    if not chosen and "test" not in splits.values():  # too few clips for the rule
+        chosen = dict.fromkeys(sorted(splits)[::-1][: len(splits) // 5], "test")
+    splits |= chosen
+    return [Item(path, clip, splits[clip.casefold()], marks) for path, clip, marks in found]
 
 
 def load(items: Sequence[Item], split: str) -> list[Shot]:
@@ -140,6 +141,8 @@ def _clips(path: Path, chosen: dict[str, str]) -> dict[str, str]:
     text = {name: np.array(table.words(name))[codes] for name, codes in table.columns.items()}
     for line, clip, said in zip(table.lines, text["clip"], text.get("split", ()), strict=False):
         if said:
+            if not clip:
+                raise InputError(f"{path}: line {line}: a split needs its clip")
             if len(meant := [name for name in SPLITS if name[:3] == said.casefold()[:3]]) != 1:
                 raise InputError(f"{path}: line {line}: split is not one of {', '.join(SPLITS)}")
             if chosen.setdefault(clip.casefold(), meant[0]) != meant[0]:

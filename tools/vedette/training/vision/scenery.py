@@ -21,7 +21,8 @@ def _colour(rng: Generator, tinted: float = 18) -> Array:
 
 
 def _line(canvas: Picture, points: Any, colour: Array, wide: float) -> None:
-    cv2.polylines(canvas, np.asarray(points, np.int32), False, colour.tolist(), max(1, int(wide)))
+    lines = list(np.asarray(points, np.int32))
+    cv2.polylines(canvas, lines, False, colour.tolist(), max(1, int(wide)))
 
 
 def _block(canvas: Picture, x: float, y: float, wide: float, high: float, colour: Array) -> None:
@@ -35,7 +36,8 @@ def _fractal(rng: Generator, roughness: float) -> Picture:
         size = max(2, 2**octave // flat), 2**octave
         field = cv2.resize(field, size, interpolation=cv2.INTER_CUBIC).astype(np.float32)
         field += roughness**octave * rng.standard_normal(field.shape, np.float32)
-    return cv2.resize(field / field.std(), (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_CUBIC)
+    field /= field.std()
+    return cv2.resize(field, (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_CUBIC)
 
 
 def _sky(rng: Generator) -> Picture:
@@ -71,7 +73,7 @@ def _building(rng: Generator, canvas: Picture, x: float, y: float) -> None:
     pane, lit = pitch * rng.uniform(0.3, 0.85, 2), rng.choice((0, 0.1, 0.4))
     for across in np.arange(left + 8, left + wide - pane[0], pitch[0]):
         for down in np.arange(top + 24, y - pane[1], pitch[1]):
-            _block(canvas, across, down, *pane, glass + 140 * (rng.random() < lit))
+            _block(canvas, across, down, pane[0], pane[1], glass + 140 * (rng.random() < lit))
     for across in rng.uniform(left, left + wide, rng.integers(4)):  # vents and chimneys
         tall = rng.uniform(4, 30)
         _block(canvas, across, top - tall, rng.uniform(2, 24), tall, _colour(rng))
