@@ -22,6 +22,7 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache, _CacheLocator
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 def _digest(module: str) -> str:
     source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
     parts = [source]
-    for node in ast.parse(source).body:
+    for node in ast.parse(source.partition("\n\n\n")[0]).body:  # down to the first definition
         if isinstance(node, ast.ImportFrom) and str(node.module).startswith("vedette"):
             imported = sys.modules[str(node.module)]
             parts += [_describe(getattr(imported, alias.name)) for alias in node.names]
@@ -78,6 +79,12 @@ numba.config.CACHE_LOCATOR_CLASSES = (
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own would first import all of its compiler, which a cached kernel never uses."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
     def save_overload(self, sig: Any, data: Any) -> None:
         """A read-only root or a full disk must not stop a service that has its kernel."""
         try:
@@ -88,6 +95,6 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Compiles on first call. Division by zero gives inf or NaN, as in numpy, and never raises."""
-    compiled = numba.njit(error_model="numpy")(function)
+    compiled = numba.njit(error_model="numpy", no_cfunc_wrapper=True)(function)
     compiled._cache = _Cache(function)
     return cast(Function, compiled)

@@ -6,6 +6,7 @@ import numpy as np
 
 from vedette.arrays import Array, Ints, Record, Records
 from vedette.estimator.bank import (
+    ANGLES,
     AZIMUTH,
     ELEVATION,
     FUTURE_S,
@@ -17,13 +18,22 @@ from vedette.estimator.bank import (
     Bank,
 )
 from vedette.estimator.channels import recent_s
-from vedette.estimator.history import HEIGHT_MEMORY_S, emitted_s, guess, inform, nearest_slot
-from vedette.estimator.imm import MODES, SLOT_S, UNKNOWN_HEIGHT_SIGMA_M, coast, combine
-from vedette.estimator.measure import linearise, surprise, unpack
+from vedette.estimator.history import (
+    HEIGHT_MEMORY_S,
+    emitted_s,
+    guess,
+    inform,
+    nearest_slot,
+    variance_along,
+)
+from vedette.estimator.imm import SLOT_S, coast, combine
+from vedette.estimator.measure import gives_position, linearise, pull_on, surprise, unpack
+from vedette.estimator.noise import learn_from_hit
 from vedette.estimator.small import norm
 from vedette.jit import kernel
+from vedette.messages.fusion import UNKNOWN_HEIGHT_SIGMA_M
+from vedette.messages.picture import CLASS_HALF_LIFE_S
 
-CLASS_HALF_LIFE_S = 3.0
 CHAIN_EVIDENCE = 4.0  # log odds from which a chain is worth pairing
 FULL_EVIDENCE = 60.0
 SURE_NOISE = 3.3  # two tracks of one target share its looks, at a noise of 4
@@ -31,7 +41,6 @@ BARE_BEARING_NOISE = 6.0  # a radio bearing is mostly bias, which must not drag 
 RANGE_BLUR = 0.1  # for one look a second
 WILD_SIGMAS = 6.0
 INSISTENCE = 6
-LEARNING = 0.01
 LEAST_SCATTER = 0.1
 
 
@@ -65,29 +74,6 @@ def weigh_class(evidence: Array, labels: float, look: Record, elapsed_s: float) 
 
 
 @kernel
-def _angles(form: int) -> int:
-    """How many of a look's rows, the first ones, are angles."""
-    return 2 if form & ELEVATION else 1 if form & AZIMUTH else 0
-
-
-@kernel
-def _learn_noise(channel: Record, seen: Record, look: Record, linear: Record) -> None:
-    """A sigma stated too large makes a filter lag in a turn, and one too small breaks tracks."""
-    follows = 0.0 < look.scan_s - seen.scan_s < 1.5 * channel.period_s
-    gain = LEARNING * min(max(10.0 * channel.period_s, 1.0), 8.0)
-    for k in range(_angles(look.form)):
-        if follows and look.noise < SURE_NOISE:
-            miss2, change2 = linear.y[k] ** 2, 0.5 * (linear.y[k] - seen.miss[k]) ** 2
-            channel.scatter += gain * (min(miss2, 9.0) - channel.scatter)
-            if look.noise < 1.1:  # a look that may be clutter would widen the gate to more clutter
-                ratio = min(change2 / (1.3 + 1.5 * linear.doubt[k]), 6.0)
-                grown = channel.inflation * (1.0 + gain * (ratio - 1.0))
-                channel.inflation = min(max(grown, 1.0), 100.0)
-            channel.jitter += gain * (min(change2, 9.0) - channel.jitter)
-        seen.miss[k] = linear.y[k]
-
-
-@kernel
 def note_geometry(seen: Record, look: Record, linear: Record) -> None:
     for i in range(3):
         seen.ray[i] = look.ray[i]
@@ -105,6 +91,7 @@ def _note(track: Record, seen: Record, look: Record, linear: Record, channel: Re
     gain = min(max(channel.period_s, 0.08), 0.25) / look.noise
     for k in range(linear.count):
         seen.residual[k] += gain * (linear.y[k] - seen.residual[k])
+        seen.miss[k] = linear.y[k]
     if look.noise < SURE_NOISE:
         seen.sure_s[seen.sure % RECENT_SCANS] = look.scan_s
         seen.sure += 1
@@ -138,28 +125,15 @@ def _move_closer(slot: Record, linear: Record) -> None:
 
 
 @kernel
-def _variance_along(slot: Record, east: float, north: float, up: float) -> float:
-    total, P = 0.0, slot.P
-    for m in range(MODES):
-        square = east**2 * P[m, 0, 0] + north**2 * P[m, 1, 1] + up**2 * P[m, 2, 2]
-        cross = east * (north * P[m, 0, 1] + up * P[m, 0, 2]) + north * up * P[m, 1, 2]
-        total += slot.mu[m] * (square + 2.0 * cross)
-    return float(total)
-
-
-@kernel
-def _weigh_doubt(slot: Record, look: Record, channel: Record, linear: Record) -> None:
-    """Works out how much to blunt a bearing that no other as sharp crosses.
+def _blur_m(slot: Record, look: Record, channel: Record, range_m: float) -> float:
+    """How much to blunt a bearing that no other as sharp crosses.
 
     Otherwise each new linearisation invents a little range information, and a camera beside a slow
     radar drags the track in towards itself, where any swerve needs less acceleration.
     """
-    H, ray = linear.H, look.ray
-    for k in range(_angles(look.form)):
-        linear.doubt[k] = _variance_along(slot, H[k, 0], H[k, 1], H[k, 2])
-    along_m = math.sqrt(max(_variance_along(slot, ray[0], ray[1], ray[2]), 0.0))
-    excess_m = max(along_m - look.sigma_rad * linear.range_m - 0.5, 0.0)
-    linear.blur_m = RANGE_BLUR * excess_m / math.sqrt(max(channel.period_s, 0.01))
+    along_m = math.sqrt(max(variance_along(slot, 0, look.ray[0], look.ray[1], look.ray[2]), 0.0))
+    excess_m = max(along_m - look.sigma_rad * range_m - 0.5, 0.0)
+    return float(RANGE_BLUR * excess_m / math.sqrt(max(channel.period_s, 0.01)))
 
 
 @kernel
@@ -173,9 +147,10 @@ def linearise_on(bank: Bank, row: int, look: Record) -> float:
     if slot.P[1, 0, 0] + slot.P[1, 1, 1] + slot.P[1, 2, 2] > (0.05 * linear.range_m) ** 2:
         _move_closer(slot, linear)
         linearise(look, channel, linear.x, 0.0, linear)
-    if look.form & AZIMUTH:
-        _weigh_doubt(slot, look, channel, linear)
-        linear.blur_m *= not bank.tracks[row].crossed
+    blunted = look.form & AZIMUTH and not bank.tracks[row].crossed
+    linear.blur_m = _blur_m(slot, look, channel, linear.range_m) if blunted else 0.0
+    if bank.tracks[row].hearsay and not gives_position(look.form):
+        linear.blur_m = np.inf  # the bearing may be of something else, so it does not steer
     if look.form == PATH and time_s > bank.tracks[row].height_s + HEIGHT_MEMORY_S:
         # Receivers on the ground cannot tell height, though a linear model would claim to.
         scale = 1.0 / math.sqrt(1.0 + (linear.H[0, 2] * UNKNOWN_HEIGHT_SIGMA_M) ** 2)
@@ -189,10 +164,10 @@ def measurement_row(linear: Record, k: int, channel: Record, look: Record) -> Ar
     """Row k as h . x = z, in scratch space."""
     out: Array = linear.v
     trust = 1.0
-    if k < _angles(look.form):
+    if linear.kind[k] == ANGLES:
         blur = linear.blur_m * norm(linear.H[k, 0], linear.H[k, 1], linear.H[k, 2])
         trust /= math.sqrt(min(max(channel.scatter, LEAST_SCATTER), 1.0) + blur**2)
-    out[6] = trust * linear.y[k]
+    out[6] = trust * (linear.y[k] + pull_on(look, k))
     for i in range(6):
         out[i] = trust * linear.H[k, i]
         out[6] += out[i] * linear.x[i]
@@ -223,16 +198,18 @@ def _apply(bank: Bank, row: int, look: Record) -> None:
     if look.form == AZIMUTH and track.ranged:
         look.noise = max(look.noise, BARE_BEARING_NOISE)
     time_s = linearise_on(bank, row, look)
-    channel = bank.channels[look.channel]
+    channel, slot = bank.channels[look.channel], nearest_slot(bank, row, time_s)
     # Another node's label may be a mistake. But if it insists, our own state is the more suspect.
-    if not channel.own and _wild(nearest_slot(bank, row, time_s), time_s, linear):
+    if not channel.own and _wild(slot, time_s, linear):
         seen.refused += 1
         if seen.refused < INSISTENCE:
             bank.status[0].implausible += 1
             return
     else:
         seen.refused = 0
-    _learn_noise(channel, seen, look, linear)
+    follows = 0.0 < look.scan_s - seen.scan_s < 1.5 * channel.period_s
+    if follows and look.form == seen.form and look.noise < SURE_NOISE:
+        learn_from_hit(bank, slot, seen, look)
     _note(track, seen, look, linear, channel)
     if bank.status[0].direct:
         for k in range(linear.count):

@@ -13,6 +13,8 @@ from vedette.arrays import Ints, Records
 # The bits of a look's form: what it measures.
 AZIMUTH, ELEVATION, RANGE, RATE, PLACE, HEIGHT, PATH = (1 << bit for bit in range(7))
 
+ANGLES, LENGTHS, RATES = range(3)  # the kinds of its rows
+
 UNKNOWN, ENDED = -1, -2  # what a label stands for, when it is not a track's row
 DRONE, AIRCRAFT = 1, 2  # what a track of hearsay says that it is
 OPEN, DEAF, VAGUE = range(3)  # it takes sensors' looks; it takes none; nor does it merge
@@ -56,7 +58,8 @@ CHANNEL = record(
     clutter="f8",  # false looks a scan
     scatter="f8",  # its bearings' mean squared miss, in stated variances
     jitter="f8",  # the part of that which is new at every look
-    inflation="f8",  # of its stated variance, if it has proved noisier than that
+    noisier_db=("f8", 3),  # than stated, for each kind of row, as its own node has learned
+    told_db=("u1", 3),  # that, rounded: what every node goes by
     mistimed="f8",  # the share of its recent scans that fell outside the window
     late_s="f8",  # by how much, for one such since the last report; or 0
     chains="i8",
@@ -72,6 +75,8 @@ LOOK = record(
     z=("f8", 4),  # polar: 2 is range and 3 its rate; or east, north, up; or a path difference
     ray=("f8", 3),  # unit vector; level if there is no elevation
     sigma_rad="f8",
+    sigma_m="f8",  # of its range, position or path difference
+    sigma_mps="f8",
     noise="f8",  # multiplies every variance
     evidence="f8",
     confidence="f8",
@@ -119,7 +124,7 @@ SEEN = record(
     ray=("f8", 3),
     information=("f8", (3, 3)),  # of its newest look, about position
     residual=("f8", 4),  # a running mean
-    miss=("f8", 2),  # of its newest bearing
+    miss=("f8", 4),  # of its newest look
     class_evidence=("f8", 3),
     labels="f8",
 )
@@ -130,6 +135,7 @@ CHAIN = record(
     since_s="f8",
     scan_s="f8",
     hits="i8",
+    told="i8",  # some look of it has been stored and shared
     evidence="f8",
     value=("f8", FEATURES),
     rate=("f8", FEATURES),
@@ -159,7 +165,7 @@ LINEAR = record(
     cells="f8",  # how many cells of one sigma the sensor's view holds
     range_m="f8",
     blur_m="f8",  # what doubt about the range adds to a bearing's error
-    doubt=("f8", 2),  # the track's own variance, in each angle
+    kind=("i8", 4),  # of each row
     x=("f8", 6),  # the rest is scratch
     P=("f8", (6, 6)),
     S=("f8", (6, 6)),

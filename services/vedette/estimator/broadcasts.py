@@ -18,13 +18,19 @@ from vedette.estimator.bank import AIRCRAFT, DRONE, LOOK
 from vedette.estimator.claims import MEMORY_NS, Claims
 from vedette.estimator.founder import Founder
 from vedette.estimator.hearsay import give_broadcast, read_broadcast
-from vedette.estimator.imm import UNKNOWN_CLIMB_SIGMA_MPS, UNKNOWN_HEIGHT_SIGMA_M
+from vedette.estimator.imm import UNKNOWN_CLIMB_SIGMA_MPS
 from vedette.estimator.roll import Roll
 from vedette.estimator.track_list import TrackList
 from vedette.estimator.triangulate import CLIMB_SIGMA_MPS, USUAL_HEIGHT_M
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.broadcasts import FLOOD, MAX_BROADCASTS, Broadcast, identity_key
-from vedette.messages.fusion import REPORT, SEED, Contribution, TrackStarts
+from vedette.messages.fusion import (
+    NO_SEEDS,
+    REPORT,
+    UNKNOWN_HEIGHT_SIGMA_M,
+    Contribution,
+    TrackStarts,
+)
 from vedette.messages.sensing import CLASSES, Observations
 from vedette.site.model import Site
 
@@ -103,7 +109,7 @@ class Broadcasts:
         if began := bool(self._starts):
             # After the scans, so that no node meets such a track without knowing what it is.
             starts, self._starts = np.concatenate(self._starts), []
-            out.append(TrackStarts(origin=self._node_id, starts=starts, seeds=np.zeros(0, SEED)))
+            out.append(TrackStarts(origin=self._node_id, starts=starts, seeds=NO_SEEDS))
         self.roll.count_untracked(len(self._untracked), self._flooded())
         kept = [at for at in range(len(rows)) if at not in fixes]
         identities = tuple((new, named[at]) for new, at in enumerate(kept) if at in named)
@@ -224,10 +230,10 @@ class Broadcasts:
 
     def _start(self, now_ns: int, fix: Fix) -> int:
         tracks, sensor = self._tracks, self._site.sensors[fix.sensor]
-        up = fix.up_m, sensor.sigma_m, CLIMB_SIGMA_MPS
+        level_m, speed_mps = self._look["sigma_m"][0], SPEED_SIGMA_MPS[fix.class_name]
+        up = fix.up_m, level_m, CLIMB_SIGMA_MPS
         if math.isnan(fix.up_m):
             up = sensor.enu_m[2] + USUAL_HEIGHT_M, UNKNOWN_HEIGHT_SIGMA_M, UNKNOWN_CLIMB_SIGMA_MPS
-        level_m, speed_mps = sensor.sigma_m, SPEED_SIGMA_MPS[fix.class_name]
         start = self._founder.from_fix(
             now_ns,
             fix.time_ns,
@@ -236,7 +242,7 @@ class Broadcasts:
             np.array([level_m, level_m, up[1], speed_mps, speed_mps, up[2]]),
             self._claims.labels(fix.identity),
         )
-        if not tracks.take_starts(start, np.zeros(0, SEED), tracks.seconds(now_ns)):
+        if not tracks.take_starts(start, NO_SEEDS, tracks.seconds(now_ns)):
             return 0
         tracks.settle()
         self._starts.append(start)

@@ -1,8 +1,8 @@
 """Repair after a restart, a rejoin or lost news: who asks for checkpoints, and who answers.
 
 A node that gets looks for a track it does not know keeps them, waits a moment in case the start is
-on its way, then asks the node that sent them. When a node joins or starts, each track is also
-offered by one of the nodes that see it, so that slow sensors need not report first.
+on its way, then asks the node that sent them. When a node joins or starts, the first of the
+others also offers every track, so that slow sensors need not report first.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from vedette.estimator.bank import ENDED, UNKNOWN
 from vedette.estimator.track_list import TrackList
 from vedette.messages.base import Message
-from vedette.messages.fusion import SEED, TrackEnds, TrackQuery, TrackStarts
+from vedette.messages.fusion import NO_SEEDS, TrackEnds, TrackQuery, TrackStarts
 
 START_GRACE_S = 0.09
 END_GRACE_S = 0.29
@@ -18,7 +18,6 @@ AGAIN_S = 0.5
 FORGET_S = 15.0
 OFFER_AGAIN_S = 0.2
 MAX_WANTED = 4096
-NO_SEEDS = np.zeros(0, SEED)
 
 
 class CatchUp:
@@ -76,17 +75,9 @@ class CatchUp:
         return [*out, TrackEnds(origin=self._node_id, merged=merged)] if merged else out
 
     def offer(self, peers: tuple[str, ...], now_s: float) -> list[Message]:
-        """Checkpoints of the tracks for which this node has the first sensor among the peers'."""
-        rows, usable = self._tracks.rows, np.isin(self._nodes, [*peers, self._node_id])
-        if not len(rows):
-            return []
-        seen_s = np.where(usable, self._tracks.bank.seen["heard_s"][rows], -np.inf)
-        first = (seen_s >= seen_s.max(axis=1, keepdims=True) - 0.3).argmax(axis=1)
-        keeps = self._tracks.bank.channels["own"][first] > 0
-        if self._node_id == min(peers, default=self._node_id):
-            # No later look will make anyone ask for a coasting track, so make sure of it.
-            keeps |= self._tracks.bank.tracks["fixed_s"][rows] < now_s - 0.3
-        return self._send(rows[keeps].tolist(), now_s)
+        """`peers` are the nodes that already share this one's picture."""
+        first = self._node_id == min((*peers, self._node_id))
+        return self._send(self._tracks.rows.tolist(), now_s) if first else []
 
     def _send(self, rows: list[int], now_s: float) -> list[Message]:
         """Everyone hears an answer, so one will do for several who ask together."""

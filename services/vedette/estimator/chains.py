@@ -9,13 +9,14 @@ import math
 
 import numpy as np
 
-from vedette.arrays import Array, Record, Records
-from vedette.estimator.absorb import FULL_EVIDENCE, row_of, weigh_class
+from vedette.arrays import Array, Ints, Record, Records
+from vedette.estimator.absorb import CHAIN_EVIDENCE, FULL_EVIDENCE, absorb, row_of, weigh_class
 from vedette.estimator.bank import (
     AZIMUTH,
     ELEVATION,
     FEATURES,
     HEIGHT,
+    LOOK,
     MAX_CHAINS,
     PATH,
     PLACE,
@@ -26,6 +27,7 @@ from vedette.estimator.bank import (
 )
 from vedette.estimator.matching import match
 from vedette.estimator.measure import log_ratio, range_sigma_m, view_volume
+from vedette.estimator.small import norm
 from vedette.jit import kernel
 
 SPEED_SIGMA_MPS = 25.0
@@ -33,6 +35,9 @@ PUSH_M2PS3 = 100.0
 ESTABLISHED = 8.0  # log odds from which a chain's looks are not counted as clutter
 SAME_SWEEP = 0.4  # of a period: a turning radar stamps each report of one sweep with its own time
 MAX_NEW = 300  # chains started in one scan; the rest of a flood is shed
+LEAST_CLUTTER = 0.1  # false looks a scan
+QUIET_CLUTTER = 0.5  # below this, even a first sighting is worth sharing
+CLUTTER_SCANS = 10.0  # the memory of a channel's mean
 VALUE, VARIANCE, SCALE = range(3)
 
 
@@ -44,9 +49,9 @@ def features(look: Record, channel: Record, out: Array) -> None:
         out[VALUE, i], out[VARIANCE, i], out[SCALE, i] = 0.0, 0.0, 1.0
     if form & PLACE:
         for i in range(3 if form & HEIGHT else 2):
-            out[VALUE, i], out[VARIANCE, i] = look.z[i], channel.sigma_m**2
+            out[VALUE, i], out[VARIANCE, i] = look.z[i], look.sigma_m**2
     if form & PATH:
-        out[VALUE, 0], out[VARIANCE, 0] = look.z[0], channel.sigma_path_m**2
+        out[VALUE, 0], out[VARIANCE, 0] = look.z[0], look.sigma_m**2
     if form & AZIMUTH:
         range_m = max(look.z[2], 5.0) if form & RANGE else max(channel.max_range_m / 8, 60.0)
         for i in range(3 if form & ELEVATION else 2):
@@ -54,9 +59,22 @@ def features(look: Record, channel: Record, out: Array) -> None:
             out[SCALE, i] = 1.0 / range_m
     if form & RANGE:
         out[VALUE, 3] = look.z[2]
-        out[VARIANCE, 3] = range_sigma_m(channel, look.sigma_rad, look.z[2]) ** 2
+        out[VARIANCE, 3] = range_sigma_m(look, channel, look.z[2]) ** 2
     if form & RATE:
-        out[VALUE, 4], out[VARIANCE, 4], out[SCALE, 4] = look.z[3], channel.sigma_rate_mps**2, 0.2
+        out[VALUE, 4], out[VARIANCE, 4], out[SCALE, 4] = look.z[3], look.sigma_mps**2, 0.2
+
+
+@kernel
+def set_features(look: Record, value: Array) -> None:
+    """The inverse of `features`."""
+    if look.form & (AZIMUTH | RANGE | RATE):
+        length = max(norm(value[0], value[1], value[2]), 1e-9)
+        for i in range(3):
+            look.ray[i] = value[i] / length
+        look.z[2], look.z[3] = value[3], value[4]
+    else:
+        for i in range(3):
+            look.z[i] = value[i]
 
 
 @kernel
@@ -95,13 +113,9 @@ def _extend(chain: Record, f: Array, dt_s: float) -> None:
 
 @kernel
 def _begin(chain: Record, look: Record, f: Array, label: int) -> None:
-    chain.label, chain.form, chain.since_s, chain.scan_s = (
-        label,
-        look.form,
-        look.scan_s,
-        look.scan_s,
-    )
-    chain.hits, chain.evidence, chain.labels = 0, 0.0, 0.0
+    chain.label, chain.form = label, look.form
+    chain.since_s = chain.scan_s = look.scan_s
+    chain.hits, chain.told, chain.evidence, chain.labels = 0, False, 0.0, 0.0
     for i in range(FEATURES):
         chain.value[i], chain.rate[i] = f[VALUE, i], 0.0
         chain.cov[i, 0], chain.cov[i, 1] = f[VARIANCE, i], 0.0
@@ -130,12 +144,17 @@ def prune(bank: Bank, index: int, scan_s: float) -> int:
 
 
 @kernel
-def follow(bank: Bank, index: int, looks: Records, clutter: float) -> int:
-    """Labels one scan's unclaimed looks with chains, or sheds them. Returns how many seem false."""
-    channel, chains, status = bank.channels[index], bank.chains[index], bank.status[0]
+def scan_clutter(channel: Record, unexplained: int) -> float:
+    """A sudden flood must not be believed while the running mean catches up."""
+    return float(max(LEAST_CLUTTER, channel.clutter, unexplained - 3.0))
+
+
+@kernel
+def _pair(bank: Bank, index: int, looks: Records, clutter: float, stride: int) -> Ints:
+    """For each look, the edge in `bank.edges` of the chain that it goes on, or -1."""
+    channel, chains = bank.channels[index], bank.chains[index]
     scan_s, edges, count = looks[0].scan_s, bank.edges, 0
     f = np.empty((3, FEATURES))
-    stride = (len(looks) + MAX_NEW - 1) // MAX_NEW
     for at, look in enumerate(looks):
         features(look, channel, f)
         volume = view_volume(channel, look.form) / clutter
@@ -154,16 +173,49 @@ def follow(bank: Bank, index: int, looks: Records, clutter: float) -> int:
                 edge.claimant, edge.look, edge.log_ratio = claimant, at, ratio
                 edge.weight = math.exp(ratio + min(chain.evidence, 4.0))
                 count += 1
-    winners, _ = match(edges[:count], channel.chains, len(looks))
+    return match(edges[:count], channel.chains, len(looks))[0]
 
-    false = 0
+
+@kernel
+def _recall(bank: Bank, chain: Record, looks: Records, at: int) -> None:
+    """Stores the first look of a chain that was kept back, so that two looks give a speed."""
+    first = np.empty(1, LOOK)
+    first[0] = looks[at]
+    first[0].label, first[0].scan_s, first[0].class_index = chain.label, chain.scan_s, -1
+    set_features(first[0], chain.value)
+    absorb(bank, first, 0)
+
+
+@kernel
+def follow(bank: Bank, index: int, looks: Records, established: int) -> None:
+    """Puts a scan's unclaimed looks on chains, and labels those that are worth sharing.
+
+    Each is given its chain's evidence. `established` is the count from `prune`.
+    """
+    channel, chains, status = bank.channels[index], bank.chains[index], bank.status[0]
+    scan_s, f = looks[0].scan_s, np.empty((3, FEATURES))
+    stride = (len(looks) + MAX_NEW - 1) // MAX_NEW
+    feared = scan_clutter(channel, len(looks) - established)
+    winners = _pair(bank, index, looks, feared, stride)
+    # Many new targets look like a burst of clutter, until their second looks show otherwise.
+    for winner in winners:
+        edge = bank.edges[winner]
+        if winner >= 0 and chains[edge.claimant].hits == 1 and edge.log_ratio >= ESTABLISHED:
+            established += 1
+            channel.clutter = max(channel.clutter - 1.0 / CLUTTER_SCANS, 0.0)
+    clutter = min(scan_clutter(channel, len(looks) - established), feared)
+
     for at, look in enumerate(looks):
         features(look, channel, f)
         if winners[at] >= 0:
-            edge = edges[winners[at]]
-            chain = chains[edge.claimant]
+            edge = bank.edges[winners[at]]
+            chain, gain = chains[edge.claimant], edge.log_ratio
+            if chain.hits == 1 and gain >= ESTABLISHED:
+                gain += math.log(feared / clutter)
+                if not chain.told:
+                    _recall(bank, chain, looks, at)
             _extend(chain, f, scan_s - chain.scan_s)
-            chain.evidence = min(max(chain.evidence + edge.log_ratio, 0.0), FULL_EVIDENCE)
+            chain.evidence = min(max(chain.evidence + gain, 0.0), FULL_EVIDENCE)
         elif channel.chains < MAX_CHAINS and stride <= 4 and at % stride == 0:
             chain = chains[channel.chains]
             channel.chains += 1
@@ -172,11 +224,12 @@ def follow(bank: Bank, index: int, looks: Records, clutter: float) -> int:
         else:
             channel.shedding = True
             status.shed += 1
-            false += 1
+            channel.clutter += 1.0 / CLUTTER_SCANS
             continue
         elapsed_s = scan_s - chain.scan_s
         chain.labels = weigh_class(chain.class_evidence, chain.labels, look, elapsed_s)
         chain.scan_s, chain.hits = scan_s, chain.hits + 1
-        look.label, look.evidence = chain.label, math.floor(chain.evidence)
-        false += chain.evidence < ESTABLISHED
-    return false
+        look.evidence = math.floor(chain.evidence)
+        channel.clutter += (chain.evidence < ESTABLISHED) / CLUTTER_SCANS
+        if chain.evidence >= CHAIN_EVIDENCE or clutter < QUIET_CLUTTER:
+            look.label, chain.told = chain.label, True

@@ -66,7 +66,6 @@ def make_channels(site: Site, node_id: str) -> Records:
             "scan_s": NEVER_S,
             "scatter": 1,
             "jitter": 0.5,
-            "inflation": 1,
         }
         for name, value in values.items():
             channel[name] = value

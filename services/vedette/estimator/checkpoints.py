@@ -8,9 +8,11 @@ from vedette.arrays import Array, Records
 from vedette.estimator.bank import NEVER_S, NO_SLOT, Bank
 from vedette.estimator.geometry import apart2
 from vedette.estimator.history import believe, restart, roll_back, slot_of
-from vedette.estimator.imm import MODES, SLOT_S, UNKNOWN_HEIGHT_SIGMA_M, coast
+from vedette.estimator.imm import MODES, SLOT_S, coast
+from vedette.estimator.small import clear
 from vedette.estimator.triangulate import ACCELERATION_SIGMA_MPS2
 from vedette.jit import kernel
+from vedette.messages.fusion import UNKNOWN_HEIGHT_SIGMA_M
 
 SLOT_NS = round(SLOT_S * 1e9)
 
@@ -88,7 +90,8 @@ def compare(bank: Bank, row: int, epoch_ns: int, starts: Records) -> tuple[float
 def take_up(bank: Bank, row: int, epoch_ns: int, starts: Records, fresh: bool) -> None:
     """Adopts a start's state. It shares history with ours, so it replaces and is never added."""
     track, start, x, P = bank.tracks[row], starts[0], np.empty(9), np.empty((9, 9))
-    time_s = (start.time_ns - epoch_ns) * 1e-9
+    status, time_s = bank.status[0], (start.time_ns - epoch_ns) * 1e-9
+    expires_s = (start.expires_ns - epoch_ns) * 1e-9
     _read(starts, x, P)
     if fresh:
         for slot in bank.slots[row]:
@@ -98,15 +101,14 @@ def take_up(bank: Bank, row: int, epoch_ns: int, starts: Records, fresh: bool) -
             seen.sure, seen.refused, seen.labels = 0, 0, 0.0
             for k in range(4):
                 seen.residual[k] = seen.class_evidence[min(k, 2)] = 0.0
-        for i in range(3):
-            track.persistent_m2[i, 0] = track.persistent_m2[i, 1] = track.persistent_m2[i, 2] = 0.0
+        clear(track.persistent_m2)
         track.first = track.newest = -NO_SLOT
         track.hearsay, track.aloof, track.sensed_s = 0, 0, NEVER_S
-        track.started_s = bank.status[0].now_s
-        track.seen_s, track.fixed_s = time_s, bank.status[0].now_s
+        track.started_s = status.now_s
+        track.seen_s, track.fixed_s = time_s, min(status.now_s, expires_s - status.coast_s)
         track.height_s = time_s if P[2, 2] < (UNKNOWN_HEIGHT_SIGMA_M / 2) ** 2 else NEVER_S
         track.born_s, track.expires_s = (start.born_ns - epoch_ns) * 1e-9, NEVER_S
-    track.expires_s = max(track.expires_s, (start.expires_ns - epoch_ns) * 1e-9)
+    track.expires_s = max(track.expires_s, expires_s)
     if slot_of(time_s) >= track.first:
         mu = np.empty(MODES)
         for mode in range(MODES):

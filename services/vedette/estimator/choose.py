@@ -12,25 +12,27 @@ import numpy as np
 
 from vedette.arrays import Array, Ints, Record
 from vedette.estimator.absorb import CHAIN_EVIDENCE
-from vedette.estimator.associate import LEAST_CLUTTER
 from vedette.estimator.bank import RECENT_SCANS, Bank
+from vedette.estimator.chains import LEAST_CLUTTER
 from vedette.estimator.channels import covers
-from vedette.estimator.geometry import SAME_PLACE, SAME_STATE, apart2, level_sigma_m
+from vedette.estimator.geometry import SAME_PLACE, SAME_STATE, adrift, apart2, level_sigma_m
 from vedette.estimator.history import believe
 from vedette.estimator.imm import coast
 from vedette.estimator.measure import gives_position
 from vedette.estimator.packing import favour_company, pack
 from vedette.estimator.propose import MAX_GUESSES, mark_keys, propose
+from vedette.estimator.small import add
 from vedette.estimator.strands import gather
 from vedette.estimator.triangulate import MAX_MEMBERS, Pool, fit, middle_s
 from vedette.jit import kernel
+from vedette.messages.fusion import FIX_SHARE
 
 OPEN, UNPROVEN, BEATEN, CHOSEN = range(4)
 PROOF = 16.0  # log odds against chance that a new track needs
 MARGIN = 4.0  # by which a guess must beat its rivals to be born at once
 INCUMBENCY = 1.5  # log odds in favour of leaving a track as it is
+UNCHECKED_SHARE = 0.25  # of its worth, for a guess that nothing checks
 CROWD_WAIT_S = 0.14
-FIX_SHARE = 0.25  # of its range: the largest one-look error that a new track may have
 WITNESS_WAIT_S = 0.3
 PATIENCE_S = 1.5
 PATIENCE_SPM = 0.012  # a far formation can wait longer
@@ -74,6 +76,12 @@ def _proven(bank: Bank, pool: Pool, guess: Record) -> bool:
 
 
 @kernel
+def _unchecked(guess: Record) -> bool:
+    """Two level bearings or two time differences cross somewhere, whatever made them."""
+    return bool(guess.count > 1 and guess.spare <= 0)
+
+
+@kernel
 def _keys_in(guess: Record, marks: Ints, mark: int) -> bool:
     for member in range(guess.count):
         if guess.key[member] and marks[guess.members[member]] >= mark:
@@ -99,6 +107,7 @@ def _has_rival(bank: Bank, pool: Pool, count: int, at: int, marks: Ints, mark: i
             marks[guess.members[member]] = mark
     for other in pool.guesses[:count]:
         close = other.verdict <= UNPROVEN and other.score > guess.score - MARGIN
+        close &= _unchecked(guess) or not _unchecked(other)
         if close and _keys_in(other, marks, mark) and _elsewhere(guess, other, bank.linear[0]):
             return True
     return False
@@ -143,9 +152,9 @@ def _find_twin(bank: Bank, pool: Pool, guess: Record, gate: float) -> int:
         if track.label == 0 or track.aloof:
             continue
         believe(bank, row, guess.time_s, linear.x, linear.P)
-        for i in range(3):
-            for j in range(3):
-                linear.P[i, j] += track.persistent_m2[i, j]
+        if adrift(track, linear.P, bank.status[0].now_s):
+            continue
+        add(linear.P, track.persistent_m2, 1.0)
         if apart2(guess.x, guess.P, linear.x, linear.P, 6, linear) > gate:
             continue
         both = 0
@@ -199,7 +208,8 @@ def search(bank: Bank, pool: Pool, suspects: Array, repair: bool) -> tuple[int, 
     for guess in pool.guesses[seated:count]:
         guess.verdict = OPEN if _proven(bank, pool, guess) else UNPROVEN
     for guess in pool.guesses[:count]:
-        guess.worth = max(guess.score + 3.0, 0.1) + INCUMBENCY * (guess.incumbent >= 0)
+        guess.worth = max(guess.score + 3.0, 0.1) * (UNCHECKED_SHARE if _unchecked(guess) else 1.0)
+        guess.worth += INCUMBENCY * (guess.incumbent >= 0)
         for member in range(guess.count):
             guess.worth -= 0.0 if guess.key[member] else guess.gain[member]
         guess.worth = max(guess.worth, 0.1) if guess.verdict == OPEN else 0.0

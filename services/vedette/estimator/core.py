@@ -13,7 +13,6 @@ from vedette.estimator.bank import UNKNOWN
 from vedette.estimator.broadcasts import Broadcasts
 from vedette.estimator.catch_up import CatchUp
 from vedette.estimator.drift import Drift
-from vedette.estimator.duplicates import distinct
 from vedette.estimator.founder import Finding, Founder
 from vedette.estimator.inlet import Inlet
 from vedette.estimator.picture import draw
@@ -59,7 +58,7 @@ class Estimator(Core):
         super().__init__(site, node_id, now_ns)
         tracks = self.tracks = TrackList(site, node_id, now_ns, self.counts)
         self._inlet = Inlet(site, node_id, tracks, self.counts)
-        self._founder = Founder(tracks, [node.id for node in site.nodes].index(node_id))
+        self._founder = Founder(tracks)
         self._catch_up = CatchUp(tracks, node_id, site.sensor_nodes)
         self._claims = self._inlet.claims
         self._broadcasts = Broadcasts(
@@ -81,7 +80,7 @@ class Estimator(Core):
 
     @classmethod
     def prepare(cls) -> None:
-        distinct(warm_up(Estimator).tracks.bank, 0, 0)
+        warm_up(Estimator)
 
     def on_message(self, now_ns: int, message: Message) -> Sequence[Message]:
         self._now_ns = now_ns

@@ -69,7 +69,7 @@ def _offset_deg(look: Record, channel: Record, x: Array, width_deg: float) -> fl
     range_m = norm(east, north, up)
     if not abs(math.degrees(math.asin(ray[2]) - math.asin(up / range_m))) < 2.0 * width_deg:
         return np.nan
-    slack_m = 4.0 * range_sigma_m(channel, look.sigma_rad, range_m) + 0.03 * range_m
+    slack_m = 4.0 * range_sigma_m(look, channel, range_m) + 0.03 * range_m
     if look.form & RANGE and abs(look.z[2] - range_m) > slack_m:
         return np.nan
     return math.degrees(math.atan2(ray[0], ray[1]) - math.atan2(east, north))

@@ -31,8 +31,8 @@ class Finding(NamedTuple):
 
 
 class Founder:
-    def __init__(self, tracks: TrackList, node_index: int) -> None:
-        self._tracks, self._node_index, self._serial = tracks, node_index, 0
+    def __init__(self, tracks: TrackList) -> None:
+        self._tracks, self._serial = tracks, 0
         self._nobody = np.zeros(len(tracks.bank.tracks))
         self._pool = Pool(
             np.zeros(MAX_STRANDS, STRAND),
@@ -59,7 +59,7 @@ class Founder:
         moves = []
         for at in chosen:
             sources = set(owners[self._keys(at)].tolist())
-            if guesses["twin"][at] < 0 and len(sources) > 1:
+            if guesses["twin"][at] < 0 and len(sources) > 1 and self._improves(at, sources):
                 moves.append(at)
         if not moves:
             return None
@@ -95,6 +95,12 @@ class Founder:
         guesses = self._pool.guesses[:count]
         found = np.flatnonzero((guesses["verdict"] == CHOSEN) & (guesses["incumbent"] < 0))
         return [int(at) for at in found]
+
+    def _improves(self, at: int, sources: set[int]) -> bool:
+        """A guess from one track's rays and loose chains must beat that track, over all sensors."""
+        guesses, rows = self._pool.guesses[: at + 1], sources - {UNKNOWN}
+        rivals = guesses["score"][guesses["incumbent"] == min(rows)]
+        return len(rows) > 1 or not (rivals > guesses["score"][at]).any()
 
     def _keys(self, at: int) -> Records:
         guess = self._pool.guesses[at]
@@ -133,11 +139,8 @@ class Founder:
         heirs: dict[int, Lost] = {}
         for miss, at, index in misses:
             ids = {label >> GENERATION_BITS for label in _labels(heirs)}
-            if (
-                miss <= reach
-                and at not in heirs
-                and olds[index].label >> GENERATION_BITS not in ids
-            ):
+            free = at not in heirs and olds[index].label >> GENERATION_BITS not in ids
+            if free and miss <= reach:
                 heirs[at] = olds[index]
         return heirs
 
@@ -159,7 +162,7 @@ class Founder:
             label, born_ns = old.label + 1, tracks.epoch_ns + round(old.born_s * 1e9)
         else:
             self._serial += 1
-            track_id = make_track_id(now_ns // SECOND_NS, self._node_index, self._serial)
+            track_id = make_track_id(now_ns // SECOND_NS, tracks.node_index, self._serial)
             label, born_ns = track_id << GENERATION_BITS, now_ns
         life_s = max(tracks.bank.status["coast_s"][0], COAST_SCANS * period_s)
         start["label"], start["born_ns"] = label, born_ns

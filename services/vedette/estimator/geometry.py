@@ -1,16 +1,17 @@
-"""Two questions that birth and upkeep share: is this a fix, and are these two the same?"""
+"""Questions that association, birth and upkeep share: is this a fix, and are these two the same?"""
 
 import math
 
 from vedette.arrays import Array, Record
-from vedette.estimator.imm import UNKNOWN_HEIGHT_SIGMA_M
 from vedette.estimator.small import distance2
 from vedette.jit import kernel
+from vedette.messages.fusion import UNKNOWN_HEIGHT_SIGMA_M
 
 SAME_PLACE = 20.0  # squared Mahalanobis distances, in three and in six states
 SAME_STATE = 26.0
 GRADE = 25.0  # a sensor with this many times less information than the best is a minor witness
 HOLD_SHARE = 0.4  # of its range: the largest one-look error with which a track is still fixed
+ADRIFT_S, ADRIFT_M = 1.2, 5.0
 
 
 @kernel
@@ -20,6 +21,21 @@ def level_sigma_m(A: Array) -> float:
     ee, nn = A[0, 0] - A[0, 2] ** 2 / uu + 1e-12, A[1, 1] - A[1, 2] ** 2 / uu + 1e-12
     en = A[0, 1] - A[0, 2] * A[1, 2] / uu
     return math.sqrt((ee + nn) / max(ee * nn - en * en, 1e-30))
+
+
+@kernel
+def rays_fix(A: Array, rays: int, total_m: float) -> bool:
+    """Whether rays with this information, and these ranges in all, keep a track in place."""
+    return rays > 1 and level_sigma_m(A) < HOLD_SHARE * total_m / rays
+
+
+@kernel
+def adrift(track: Record, P: Array, time_s: float) -> bool:
+    """Whether it has coasted until any bearing would fit it, and would carry it off.
+
+    A sensor that has lost it can then get it back only by a position, or by a new birth.
+    """
+    return bool(time_s - track.fixed_s > ADRIFT_S and P[0, 0] + P[1, 1] > ADRIFT_M**2)
 
 
 @kernel

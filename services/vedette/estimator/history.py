@@ -88,6 +88,17 @@ def guess(slot: Record, time_s: float, x: Array) -> None:
 
 
 @kernel
+def variance_along(slot: Record, at: int, east: float, north: float, up: float) -> float:
+    """Of position if `at` is 0, and of velocity if it is 3."""
+    total, P, e, n, u = 0.0, slot.P, at, at + 1, at + 2
+    for m in range(MODES):
+        square = east**2 * P[m, e, e] + north**2 * P[m, n, n] + up**2 * P[m, u, u]
+        cross = east * (north * P[m, e, n] + up * P[m, e, u]) + north * up * P[m, n, u]
+        total += slot.mu[m] * (square + 2.0 * cross)
+    return float(total)
+
+
+@kernel
 def emitted_s(bank: Bank, row: int, channel: Record, scan_s: float) -> float:
     """When the signal that reached a sensor at `scan_s` left the track."""
     time_s, x = scan_s, bank.linear[0].x

@@ -15,11 +15,11 @@ import numpy as np
 
 from vedette.arrays import Array, Record, Records
 from vedette.jit import kernel
+from vedette.messages.fusion import UNKNOWN_HEIGHT_SIGMA_M
 
 SLOT_S = 0.05
 MODES = 3
 TURNING = 1
-UNKNOWN_HEIGHT_SIGMA_M = 100.0
 UNKNOWN_CLIMB_SIGMA_MPS = 3.0
 
 # For each mode: how soon an acceleration fades, in s; white jerk, in m^2/s^5; white acceleration,

@@ -12,13 +12,12 @@ from vedette.estimator.absorb import (
     row_of,
     weigh_class,
 )
-from vedette.estimator.bank import LOOK, PLACE, Bank
+from vedette.estimator.bank import LOOK, PATH, PLACE, Bank
 from vedette.estimator.history import advance, guess, inform, nearest_slot, slot_of
 from vedette.estimator.measure import gives_position, linearise
 from vedette.estimator.triangulate import ACCELERATION_SIGMA_MPS2
 from vedette.jit import kernel
-
-VECTOR, CLASSES, LABELS, VALUES = 21, 27, 30, 31  # columns, after the matrix's upper triangle
+from vedette.messages.fusion import CLASSES, LABELS, VECTOR
 
 
 @kernel
@@ -105,6 +104,8 @@ def witness(bank: Bank, row: int, heard_s: Array, evidence: Array) -> None:
         if channel.own or not heard_s[index] > seen.scan_s:
             continue
         look.form, look.sigma_rad, look.noise = channel.usual_form, channel.sigma_rad, 1.0
+        look.sigma_m = channel.sigma_m if look.form == PLACE else channel.sigma_range_m
+        look.sigma_m = channel.sigma_path_m if look.form == PATH else look.sigma_m
         look.class_index = -1
         guess(nearest_slot(bank, row, heard_s[index]), heard_s[index], linear.x)
         linearise(look, channel, linear.x, 0.0, linear)

@@ -36,6 +36,8 @@ class Inlet:
         self._relays = site.tracking.fusion == "relay"
         self._crowded = tracks.bank.status["crowded"]
         self._slow_ms = tracks.bank.channels["slow_ms"]
+        self._told_db = tracks.bank.channels["told_db"]
+        self._heard_db: list[tuple[int, ...]] = [()] * len(self.names)
         self._drops = tracks.bank.status[list(DROPS)]
         self._counted: object = None
         self.count_drops()
@@ -48,6 +50,9 @@ class Inlet:
         if channel is None:
             self._counts["contributions_from_unknown_sensors"] += 1
             return True
+        if scan.noisier_db != self._heard_db[channel]:
+            self._heard_db[channel] = scan.noisier_db
+            self._told_db[channel] = (*scan.noisier_db, 0, 0, 0)[:3]
         self._reports.append(scan.rows.tobytes())
         scan_s = (scan.time_ns - self._tracks.epoch_ns) * 1e-9
         self._scans += channel, scan_s, len(scan.rows), scan.late_ms / 1e3, scan.period_ms / 1e3
@@ -99,6 +104,7 @@ class Inlet:
                         period_ms=int(self._slow_ms[channel]),
                         reference_id=reference_id,
                         identities=claimed,
+                        noisier_db=tuple(self._told_db[channel].tobytes().rstrip(b"\0")),
                     )
                 )
             start = end

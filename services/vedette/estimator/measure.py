@@ -7,21 +7,43 @@ are not special. Whatever a look does not measure has no row, and so stays as un
 import math
 
 from vedette.arrays import Array, Record
-from vedette.estimator.bank import AZIMUTH, ELEVATION, HEIGHT, PATH, PLACE, RANGE, RATE
+from vedette.estimator.bank import (
+    ANGLES,
+    AZIMUTH,
+    ELEVATION,
+    HEIGHT,
+    LENGTHS,
+    PATH,
+    PLACE,
+    RANGE,
+    RATE,
+    RATES,
+)
 from vedette.estimator.small import distance2, norm
 from vedette.jit import kernel
-from vedette.messages.fusion import CARTESIAN, LIGHT_MPS, PATH_DIFFERENCE, POLAR
+from vedette.messages.fusion import (
+    CARTESIAN,
+    LIGHT_MPS,
+    PATH_DIFFERENCE,
+    POLAR,
+    PULL_STEP,
+    TARGET_SIZE_M,
+)
 
-TARGET_SIZE_M = 0.03  # a detector's idea of the centre wanders by this much, however close
 NEAREST_M = 0.5
 FARTHEST_M = 1e7
+
+
+@kernel
+def _widening(channel: Record, kind: int) -> float:
+    return float(10.0 ** (channel.told_db[kind] / 20.0)) if channel.told_db[kind] else 1.0
 
 
 @kernel
 def unpack(report: Record, channel: Record, look: Record) -> bool:
     """Fills in what a look measures. False if that is nothing, or cannot be right."""
     a, b, c, d = report.values[0], report.values[1], report.values[2], report.values[3]
-    form = 0
+    form, stated_m = 0, channel.sigma_range_m
     for i in range(4):
         look.z[i] = report.values[i]
     if report.kind == POLAR:
@@ -36,12 +58,15 @@ def unpack(report: Record, channel: Record, look: Record) -> bool:
         look.ray[2] = math.sin(elevation)
     elif report.kind == CARTESIAN and abs(a) < FARTHEST_M and abs(b) < FARTHEST_M:
         form = PLACE | (HEIGHT if abs(c) < FARTHEST_M else 0)
+        stated_m = max(channel.sigma_m, d) if d < FARTHEST_M else channel.sigma_m
     elif report.kind == PATH_DIFFERENCE and abs(a) < 1e-2:
-        form = PATH
+        form, stated_m = PATH, channel.sigma_path_m
         look.z[0] *= LIGHT_MPS
     look.form, look.label, look.applied = form, report.label, 0
     stated_rad = math.radians(report.sigma_mdeg / 1000) or channel.sigma_rad
-    look.sigma_rad = stated_rad * math.sqrt(channel.inflation)
+    look.sigma_rad = stated_rad * _widening(channel, ANGLES)
+    look.sigma_m = stated_m * _widening(channel, LENGTHS)
+    look.sigma_mps = channel.sigma_rate_mps * _widening(channel, RATES)
     look.noise = 255.0 / max(report.weight, 1)
     look.evidence = report.evidence
     look.class_index = report.class_index if 0 <= report.class_index < 3 else -1
@@ -50,15 +75,31 @@ def unpack(report: Record, channel: Record, look: Record) -> bool:
 
 
 @kernel
+def pack_pull(pull: Array, sigmas: float) -> int:
+    """Into a report's `evidence`. `sigmas` is the unit of `pull`."""
+    packed = 0
+    for k in range(2):
+        packed |= (min(max(round(pull[k] * sigmas / PULL_STEP), -7), 7) & 15) << 4 * k
+    return packed
+
+
+@kernel
+def pull_on(look: Record, k: int) -> float:
+    """What the filter adds to the residual of a look's row k."""
+    steps = ((int(look.evidence) >> 4 * k & 15) ^ 8) - 8 if look.label > 0 else 0
+    return steps * PULL_STEP / math.sqrt(look.noise)
+
+
+@kernel
 def gives_position(form: int) -> bool:
     return form & PLACE != 0 or form & (AZIMUTH | RANGE) == AZIMUTH | RANGE
 
 
 @kernel
-def range_sigma_m(channel: Record, sigma_rad: float, range_m: float) -> float:
+def range_sigma_m(look: Record, channel: Record, range_m: float) -> float:
     if channel.baseline_m > 0.0:
-        return float(max(range_m, 1.0) ** 2 * math.sqrt(2.0) * sigma_rad / channel.baseline_m)
-    return float(channel.sigma_range_m)
+        return float(max(range_m, 1.0) ** 2 * math.sqrt(2.0) * look.sigma_rad / channel.baseline_m)
+    return float(look.sigma_m)
 
 
 @kernel
@@ -73,9 +114,11 @@ def view_volume(channel: Record, form: int) -> float:
 
 
 @kernel
-def _row(out: Record, y: float, east: float, north: float, up: float, variance: float) -> None:
+def _row(
+    out: Record, kind: int, y: float, east: float, north: float, up: float, variance: float
+) -> None:
     k, scale = out.count, 1.0 / math.sqrt(variance)
-    out.y[k] = y * scale
+    out.kind[k], out.y[k] = kind, y * scale
     out.H[k, 0], out.H[k, 1], out.H[k, 2] = east * scale, north * scale, up * scale
     out.H[k, 3] = out.H[k, 4] = out.H[k, 5] = 0.0
     out.cells *= scale
@@ -96,11 +139,11 @@ def linearise(look: Record, channel: Record, x: Array, blur_m: float, out: Recor
     out.count, out.cells = 0, view_volume(channel, form)
 
     if form & PLACE:
-        variance = channel.sigma_m**2 * noise + blur_m2
-        _row(out, look.z[0] - x[0], 1.0, 0.0, 0.0, variance)
-        _row(out, look.z[1] - x[1], 0.0, 1.0, 0.0, variance)
+        variance = look.sigma_m**2 * noise + blur_m2
+        _row(out, LENGTHS, look.z[0] - x[0], 1.0, 0.0, 0.0, variance)
+        _row(out, LENGTHS, look.z[1] - x[1], 0.0, 1.0, 0.0, variance)
         if form & HEIGHT:
-            _row(out, look.z[2] - x[2], 0.0, 0.0, 1.0, variance)
+            _row(out, LENGTHS, look.z[2] - x[2], 0.0, 0.0, 1.0, variance)
         return
     if form & PATH:
         other = channel.reference_m
@@ -111,8 +154,8 @@ def linearise(look: Record, channel: Record, x: Array, blur_m: float, out: Recor
             north / slant_m - dn / other_m,
             up / slant_m - du / other_m,
         )
-        variance = channel.sigma_path_m**2 * noise + blur_m2
-        _row(out, look.z[0] - slant_m + other_m, de, dn, du, variance)
+        variance = look.sigma_m**2 * noise + blur_m2
+        _row(out, LENGTHS, look.z[0] - slant_m + other_m, de, dn, du, variance)
         return
 
     # Without an elevation, the sensor's world is flat.
@@ -125,30 +168,23 @@ def linearise(look: Record, channel: Record, x: Array, blur_m: float, out: Recor
         stretch = 2.0 / max(1.0 + ahead * run + ray[2] * rise, 1e-9)
         variance = look.sigma_rad**2 * noise + blur_m2 / rho**2
         across = (ray[0] * cos - ray[1] * sin) * stretch if stretch < 1e6 else 1e3
-        _row(out, across, cos / rho, -sin / rho, 0.0, variance)
+        _row(out, ANGLES, across, cos / rho, -sin / rho, 0.0, variance)
         if form & ELEVATION:
             above = (ray[2] * run - ahead * rise) * stretch
-            _row(out, above, -sin * rise / rho, -cos * rise / rho, run / rho, variance)
+            _row(out, ANGLES, above, -sin * rise / rho, -cos * rise / rho, run / rho, variance)
     ue, un = sin * run, cos * run
     if form & RANGE:
-        variance = range_sigma_m(channel, look.sigma_rad, rho) ** 2 * noise + blur_m2
-        _row(out, look.z[2] - rho, ue, un, rise, variance)
+        variance = range_sigma_m(look, channel, rho) ** 2 * noise + blur_m2
+        _row(out, LENGTHS, look.z[2] - rho, ue, un, rise, variance)
     if form & RATE:
         rate = x[3] * ue + x[4] * un + x[5] * rise
-        variance = channel.sigma_rate_mps**2 * noise + 4.0 * blur_m2
+        variance = look.sigma_mps**2 * noise + 4.0 * blur_m2
         if not form & ELEVATION:  # the true line of sight climbs, by an angle that we do not know
-            variance += (rate * min(0.5 * (100.0 / rho) ** 2, 0.5)) ** 2 + min(
-                300.0 / rho, 3.0
-            ) ** 2
+            shrink, climb_mps = min(0.5 * (100.0 / rho) ** 2, 0.5), min(300.0 / rho, 3.0)
+            variance += (rate * shrink) ** 2 + climb_mps**2
         side_up = (x[5] - rate * rise) / rho if form & ELEVATION else 0.0
-        _row(
-            out,
-            look.z[3] - rate,
-            (x[3] - rate * ue) / rho,
-            (x[4] - rate * un) / rho,
-            side_up,
-            variance,
-        )
+        side_east, side_north = (x[3] - rate * ue) / rho, (x[4] - rate * un) / rho
+        _row(out, RATES, look.z[3] - rate, side_east, side_north, side_up, variance)
         k, scale = out.count - 1, 1.0 / math.sqrt(variance)
         out.H[k, 3], out.H[k, 4], out.H[k, 5] = ue * scale, un * scale, rise * scale
 
@@ -175,7 +211,7 @@ def clearly_off(look: Record, channel: Record, x: Array, spread_m2: float, sigma
     at, ray = channel.position_m, look.ray
     if look.form & PLACE:
         miss_m2 = (look.z[0] - x[0]) ** 2 + (look.z[1] - x[1]) ** 2
-        return bool(miss_m2 > sigmas**2 * (spread_m2 + channel.sigma_m**2))
+        return bool(miss_m2 > sigmas**2 * (spread_m2 + look.sigma_m**2))
     if not look.form & AZIMUTH:
         return False
     east, north = x[0] - at[0], x[1] - at[1]

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from vedette.arrays import Array, Ints
 from vedette.estimator.bank import UNKNOWN
 from vedette.estimator.imm import SLOT_S
-from vedette.estimator.information import CLASSES, VALUES, apply_information, collect, witness
+from vedette.estimator.information import apply_information, collect, witness
 from vedette.estimator.track_list import TrackList
 from vedette.messages.base import SECOND_NS, Message
-from vedette.messages.fusion import CYCLE_NS, LABEL, RoundStep
+from vedette.messages.fusion import CLASSES, CYCLE_NS, LABEL, VALUES, RoundStep
 from vedette.site.model import Site
 
 ROUND_WAIT_NS = SECOND_NS // 4  # then a round goes on without the neighbours that are late

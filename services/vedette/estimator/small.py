@@ -52,6 +52,19 @@ def norm(a: float, b: float, c: float) -> float:
 
 
 @kernel
+def clear(A: Array) -> None:
+    """This and the next two are of the leading three rows and columns: those of position."""
+    for i in range(3):
+        A[i, 0] = A[i, 1] = A[i, 2] = 0.0
+
+
+@kernel
+def add(A: Array, B: Array, times: float) -> None:
+    for i in range(3):
+        for j in range(3):
+            A[i, j] += times * B[i, j]
+
+
+@kernel
 def trace(A: Array) -> float:
-    """Of the leading three rows and columns: those of position."""
     return float(A[0, 0] + A[1, 1] + A[2, 2])

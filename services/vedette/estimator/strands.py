@@ -10,10 +10,9 @@ import numpy as np
 
 from vedette.arrays import Array, Record, Records
 from vedette.estimator.absorb import first_stored_since, row_of
-from vedette.estimator.bank import AZIMUTH, FEATURES, RANGE, RATE, UNKNOWN, Bank, record
-from vedette.estimator.chains import VALUE, VARIANCE, features
+from vedette.estimator.bank import AZIMUTH, FEATURES, UNKNOWN, Bank, record
+from vedette.estimator.chains import VALUE, VARIANCE, features, set_features
 from vedette.estimator.channels import recent_s
-from vedette.estimator.small import norm
 from vedette.jit import kernel
 
 MAX_STRANDS = 4096
@@ -88,14 +87,7 @@ def _tie(strand: Record, knots: Records, value: Array) -> None:
         excess = max(scatter / measured - 1.5, 0.0)
         knot.noise = strand.knots / n + BIAS_SHARE**2 + excess
         knot.scan_s = strand.first_s + mean_s + offset_s
-        if strand.form & (AZIMUTH | RANGE | RATE):
-            length = max(norm(value[0], value[1], value[2]), 1e-9)
-            for i in range(3):
-                knot.ray[i] = value[i] / length
-            knot.z[2], knot.z[3] = value[3], value[4]
-        else:
-            for i in range(3):
-                knot.z[i] = value[i]
+        set_features(knot, value)
 
 
 @kernel
@@ -108,10 +100,8 @@ def gather(bank: Bank, suspects: Array, strands: Records, knots: Records) -> int
     for serial in range(first, status.stored):
         look = bank.looks[serial % len(bank.looks)]
         channel = bank.channels[look.channel]
-        if (
-            look.scan_s < channel.scan_s - max(SPAN_S, 2.5 * channel.period_s)
-            or look.noise > WORST_NOISE
-        ):
+        stale = look.scan_s < channel.scan_s - max(SPAN_S, 2.5 * channel.period_s)
+        if stale or look.noise > WORST_NOISE:
             continue
         label, owner = look.label, row_of(bank.labels, look.label)
         if owner >= 0 and suspects[owner]:

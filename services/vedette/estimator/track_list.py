@@ -56,9 +56,9 @@ class Lost(NamedTuple):
     mean: Array
 
 
-def make_bank(site: Site, node_id: str, now_ns: int) -> Bank:
+def make_bank(site: Site, node_index: int, now_ns: int) -> Bank:
     """The large arrays cost no memory until their rows are used."""
-    channels, tracks = make_channels(site, node_id), site.tracking.max_tracks
+    channels, tracks = make_channels(site, site.nodes[node_index].id), site.tracking.max_tracks
     sound_s = float((channels["slowness_spm"] * channels["max_range_m"]).max(initial=0))
     slowest_s = float(channels["period_s"].max(initial=0))
     status = np.zeros(1, STATUS)
@@ -66,7 +66,6 @@ def make_bank(site: Site, node_id: str, now_ns: int) -> Bank:
         1.3 * min(sound_s, 6.0), min(3 * slowest_s, 3.0)
     )
     status["coast_s"], status["blocked_s"], status["direct"] = site.tracking.coast_s, np.inf, 1
-    node_index = [node.id for node in site.nodes].index(node_id)
     status["chain_serial"] = node_index << 50 | now_ns // 1000 % 2**49  # not reused at a restart
     return Bank(
         status=status,
@@ -86,7 +85,8 @@ def make_bank(site: Site, node_id: str, now_ns: int) -> Bank:
 class TrackList:
     def __init__(self, site: Site, node_id: str, now_ns: int, counts: Counter[str]) -> None:
         self.epoch_ns = now_ns - now_ns % SECOND_NS
-        self.bank = make_bank(site, node_id, now_ns)
+        self.node_index = [node.id for node in site.nodes].index(node_id)
+        self.bank = make_bank(site, self.node_index, now_ns)
         self.roster = Roster(site.tracking.max_tracks)
         self.rows = np.zeros(0, np.int64)  # in order of id
         self.lost: deque[Lost] = deque(maxlen=256)
@@ -236,11 +236,8 @@ class TrackList:
             return False
         else:
             won, lost = sorted((lost, won), key=roster.labels.__getitem__)
-            loser, winner, expires_s = (
-                roster.labels[lost],
-                roster.labels[won],
-                self.bank.tracks["expires_s"],
-            )
+            loser, winner = roster.labels[lost], roster.labels[won]
+            expires_s = self.bank.tracks["expires_s"]
             expires_s[won] = max(expires_s[won], expires_s[lost])
             self.end(lost, won, now_s)
         self.merges.append((now_s, loser >> GENERATION_BITS, winner >> GENERATION_BITS))

@@ -8,10 +8,11 @@ import numpy as np
 from vedette.arrays import Record, Records
 from vedette.estimator.bank import AZIMUTH, ELEVATION, HEIGHT, PLACE, Bank, record
 from vedette.estimator.channels import range_m
-from vedette.estimator.imm import UNKNOWN_CLIMB_SIGMA_MPS, UNKNOWN_HEIGHT_SIGMA_M
+from vedette.estimator.imm import UNKNOWN_CLIMB_SIGMA_MPS
 from vedette.estimator.measure import linearise
-from vedette.estimator.small import invert, norm
+from vedette.estimator.small import clear, invert, norm
 from vedette.jit import kernel
+from vedette.messages.fusion import UNKNOWN_HEIGHT_SIGMA_M
 
 MAX_MEMBERS = 64
 ACCELERATION_SIGMA_MPS2 = 4.0
@@ -80,8 +81,7 @@ def _iterate(bank: Bank, pool: Pool, guess: Record) -> float:
         pull[i] = 0.0
         for j in range(6):
             P[i, j] = 0.0
-    for i in range(3):
-        guess.A[i, 0] = guess.A[i, 1] = guess.A[i, 2] = 0.0
+    clear(guess.A)
     guess.score, guess.misfit, guess.range_m, guess.spare = 0.0, 0.0, 0.0, 0
     guess.newest_s, forms, worst = -np.inf, 0, 0.0
     for member in range(guess.count):

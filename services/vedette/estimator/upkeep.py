@@ -12,11 +12,11 @@ from vedette.estimator.bank import AZIMUTH, DEAF, DRONE, ELEVATION, Bank
 from vedette.estimator.chains import prune
 from vedette.estimator.channels import range_m, recent_s
 from vedette.estimator.duplicates import original_of, seen_as_two
-from vedette.estimator.geometry import GRADE, HOLD_SHARE, level_sigma_m
+from vedette.estimator.geometry import GRADE, HOLD_SHARE, rays_fix
 from vedette.estimator.hearsay import weigh_hearsay
 from vedette.estimator.history import believe, roll_back
 from vedette.estimator.measure import gives_position
-from vedette.estimator.small import invert, norm, trace
+from vedette.estimator.small import add, clear, invert, norm, trace
 from vedette.jit import kernel
 from vedette.messages.broadcasts import FLOOD
 
@@ -37,22 +37,19 @@ def supports(bank: Bank, row: int, index: int) -> bool:
 def _weigh_support(bank: Bank, row: int) -> None:
     track, linear, best = bank.tracks[row], bank.linear[0], 0.0
     G, inverse, lasting = linear.P[:3, :3], linear.P[3:, 3:], linear.S
-    for i in range(3):
-        for j in range(3):
-            G[i, j], inverse[i, j], lasting[i, j] = 0.0, track.cov[i, j], 0.0
+    sharp = linear.S[3:, 3:]
+    for matrix in (G, inverse, sharp):
+        clear(matrix)
+    clear(lasting)
     for index, channel in enumerate(bank.channels):
         if supports(bank, row, index):
             information = bank.seen[row, index].information
             best = max(best, trace(information))
             # Whatever part of a stated variance is not new at every look must be lasting.
             share = min(max(max(channel.scatter, 1.0) - channel.jitter, LASTING[0]), LASTING[1])
-            for i in range(3):
-                for j in range(3):
-                    G[i, j] += information[i, j]
-                    lasting[i, j] += share * information[i, j]
-    track.precise, track.misfit, sharp, reach_m = 0, 0.0, linear.S[3:, 3:], 0.0
-    for i in range(3):
-        sharp[i, 0] = sharp[i, 1] = sharp[i, 2] = 0.0
+            add(G, information, 1.0)
+            add(lasting, information, share)
+    track.precise, track.misfit, reach_m = 0, 0.0, 0.0
     for index in range(len(bank.channels)):
         seen = bank.seen[row, index]
         if supports(bank, row, index) and trace(seen.information) * GRADE >= best:
@@ -60,19 +57,16 @@ def _weigh_support(bank: Bank, row: int) -> None:
             track.misfit = max(track.misfit, norm(seen.residual[0], seen.residual[1], 0.0))
             if not gives_position(seen.form):
                 reach_m = max(reach_m, range_m(bank.channels[index], track.mean))
-                for i in range(3):
-                    for j in range(3):
-                        sharp[i, j] += seen.information[i, j]
+                add(sharp, seen.information, 1.0)
     track.crossed = not np.isnan(invert(sharp)) and trace(sharp) < (HOLD_SHARE * reach_m) ** 2
     if best == 0.0:
         return
 
     # Lasting errors move the track as they would move one look by every sensor. A little of the
     # track's own information keeps that finite in a direction which no sensor measures.
+    add(inverse, track.cov, 1.0)
     invert(inverse)
-    for i in range(3):
-        for j in range(3):
-            G[i, j] += inverse[i, j] / 50.0
+    add(G, inverse, 1 / 50)
     if np.isnan(invert(G)):
         return
     for i in range(3):
@@ -115,9 +109,9 @@ def _borrowed(bank: Bank, row: int, index: int) -> bool:
 def _renew(bank: Bank, row: int) -> bool:
     """Extends the life of a track that is fixed. False if all its rays belong to others."""
     track, status, A = bank.tracks[row], bank.status[0], bank.linear[0].S
-    for i in range(3):
-        A[i, 0] = A[i, 1] = A[i, 2] = 0.0
-    count, borrowed, total_m, ranged, newest_s, coast_s = 0, 0, 0.0, False, -np.inf, status.coast_s
+    clear(A)
+    count, borrowed, total_m, ranged, coast_s = 0, 0, 0.0, False, status.coast_s
+    newest_s = fixed_s = -np.inf
     for index, channel in enumerate(bank.channels):
         if not supports(bank, row, index):
             continue
@@ -129,14 +123,16 @@ def _renew(bank: Bank, row: int) -> bool:
             continue
         count, total_m = count + 1, total_m + range_m(channel, track.mean)
         ranged |= gives_position(seen.form)
+        # One position fixes it; of bearings it takes two.
+        fixed_s = max(
+            fixed_s, seen.heard_s if gives_position(seen.form) else min(seen.heard_s, newest_s)
+        )
         newest_s = max(newest_s, seen.heard_s)
         coast_s = max(coast_s, COAST_SCANS * channel.period_s)
-        for i in range(3):
-            for j in range(3):
-                A[i, j] += seen.information[i, j]
+        add(A, seen.information, 1.0)
     track.ranged = ranged
-    if ranged or (count > 1 and level_sigma_m(A) < HOLD_SHARE * total_m / count):
-        track.fixed_s = newest_s
+    if ranged or rays_fix(A, count, total_m):
+        track.fixed_s = fixed_s
         track.expires_s = max(track.expires_s, newest_s + coast_s)
     return count > 0 or borrowed < 2 or status.now_s - track.fixed_s < 0.5
 

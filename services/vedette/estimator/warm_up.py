@@ -1,19 +1,16 @@
 """Runs every kernel once, so that nothing is compiled or loaded while a drone is coming."""
 
 from functools import cache
-from typing import TypeVar
 
 from vedette.messages.base import SECOND_NS
-from vedette.messages.fusion import TrackQuery
+from vedette.messages.fusion import TrackEnds, TrackQuery, TrackStarts
 from vedette.messages.sensing import Observations, blank_observations
 from vedette.runtime.core import Core
 from vedette.site.model import Site
 
-Warmed = TypeVar("Warmed", bound=Core)
-
 
 @cache
-def warm_up(estimator: type[Warmed]) -> Warmed:
+def warm_up(estimator: type[Core]) -> None:
     sensor = {"id": "s", "kind": "position", "position_m": (0, 0, 0), "rate_hz": 10}
     site = Site.model_validate(
         {
@@ -32,4 +29,6 @@ def warm_up(estimator: type[Warmed]) -> Warmed:
         said = [*seeing.on_message(now_ns, scan), *seeing.on_timer(now_ns)]
         for message in (*said, *seeing.on_message(now_ns, TrackQuery(origin="b"))):
             listening.on_message(now_ns, message)
-    return seeing
+            if isinstance(message, TrackStarts) and len(message.starts) == 2:
+                one, other = message.starts["label"].tolist()
+                seeing.on_message(now_ns, TrackEnds(origin="b", merged=((one, other),)))

@@ -9,6 +9,7 @@ from vedette.arrays import Records
 from vedette.messages.base import Message, Name, Part, Rows, TimeNs, Topic
 
 PREDICTION_S = 0.3
+CLASS_HALF_LIFE_S = 3.0
 VAGUE_HEIGHT_SIGMA_M = 50.0  # a track whose height is less sure than this has none to show
 
 TRACK = np.dtype(
@@ -30,7 +31,7 @@ SUPPORT = np.dtype(
         ("seen_ns", "<i8"),
         ("track_row", "<i4"),  # index in the same message's tracks
         ("sensor", "<i4"),  # index in the site's sensors
-        ("class_evidence", "<f4", (3,)),  # its labels' log likelihoods, summed; halves in 3 s
+        ("class_evidence", "<f4", (3,)),  # its labels' log likelihoods, summed, and fading
         ("labels", "<f4"),  # how many labels that sum holds, faded likewise
         ("residual", "<f4"),  # its mean miss on this track, in its own sigmas
         ("gives_position", "<i4"),  # 1 if it measures a range or a position
@@ -55,9 +56,14 @@ def make_track_id(second: int, node_index: int, serial: int) -> int:
     return (second % 2**32) << 21 | node_index << 11 | serial % 2048
 
 
+def born_second(track_id: int) -> int:
+    """The second in which its track began, modulo 2**32."""
+    return track_id >> 21
+
+
 def track_name(track_id: int) -> str:
     """A track's id as tables and people see it."""
-    return f"T{track_id >> 21}-{track_id >> 11 & 1023}-{track_id & 2047}"
+    return f"T{born_second(track_id)}-{track_id >> 11 & 1023}-{track_id & 2047}"
 
 
 class Claim(Part):

@@ -9,10 +9,10 @@ import numpy as np
 from vedette.arrays import Array, Record
 from vedette.estimator.core import Estimator
 from vedette.estimator.history import believe, slot_of
-from vedette.estimator.information import CLASSES, apply_information, witness
+from vedette.estimator.information import apply_information, witness
 from vedette.estimator.rounds import Rounds, Values
 from vedette.messages.base import SECOND_NS, Message
-from vedette.messages.fusion import RoundStep
+from vedette.messages.fusion import CLASSES, RoundStep
 
 LOWER = np.tril_indices(9)
 ESTIMATE = 9 + 45  # a state and its covariance's Cholesky factor

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vedette.arrays import Array, Records
-from vedette.estimator.measure import TARGET_SIZE_M
 from vedette.messages.base import SECOND_NS
+from vedette.messages.fusion import TARGET_SIZE_M
 from vedette.services import ESTIMATOR, INGEST
 from vedette.sim.replaying import replay
 from vedette.site.mesh import Node

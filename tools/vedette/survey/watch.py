@@ -14,9 +14,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from vedette.arrays import Array, Records
-from vedette.estimator.choose import FIX_SHARE
-from vedette.estimator.imm import UNKNOWN_HEIGHT_SIGMA_M
-from vedette.estimator.measure import TARGET_SIZE_M
+from vedette.messages.fusion import FIX_SHARE, TARGET_SIZE_M, UNKNOWN_HEIGHT_SIGMA_M
 from vedette.sensing import detection, sight, sound
 from vedette.sensing.environment import DRONE, REFERENCE, Environment, Signature
 from vedette.sim.scenario import Behaviour
