@@ -3,6 +3,7 @@
 import math
 
 from vedette.messages.base import SECOND_NS
+from vedette.messages.picture import born_second
 from vedette.messages.threat import StatePacket, Threat
 
 # How far from its last or its extrapolated place a lost track may be found again.
@@ -42,7 +43,7 @@ def miss(old: Threat, new: Threat, answered: bool, max_gap_s: float) -> float:
     if old.packet is None or new.packet is None or new.track_id is None:
         return math.inf
     was, now = old.packet, new.packet
-    born_after_s = (new.track_id >> 21) - was.time_ns // SECOND_NS + OVERLAP_S
+    born_after_s = born_second(new.track_id) - was.time_ns // SECOND_NS + OVERLAP_S
     if born_after_s % 2**32 >= 2**31:  # the two were tracked side by side
         return math.inf
     # An alert outlasts such a gap only if its node could not see meanwhile.

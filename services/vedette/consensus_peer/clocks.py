@@ -7,15 +7,11 @@ any other. All then hold the same vote, and the node that is wrong knows it.
 from bisect import bisect_right
 from collections.abc import Mapping
 
-import numpy as np
-
 from vedette.consensus_peer.frames import LinkState
-from vedette.messages.base import SECOND_NS, Message
-from vedette.messages.fusion import CYCLE_NS, Contribution, RoundStep, TrackStarts
+from vedette.messages.base import Message
+from vedette.messages.fusion import Contribution, RoundStep, TrackStarts
 
 _START_TIMES = ("time_ns", "born_ns", "expires_ns")
-_UPPER = np.triu_indices(6)
-_MATRIX, _VECTOR = slice(0, 21), slice(21, 27)  # columns of a step's values
 
 
 def offsets_ms(states: Mapping[int, LinkState], me: int, limit_ms: float) -> dict[int, int]:
@@ -61,20 +57,4 @@ def corrected(message: Message, offset_ns: int) -> Message:
         for name in _START_TIMES:
             starts[name] -= offset_ns
         return message.model_copy(update={"starts": starts})
-    return _retimed(message, offset_ns) if isinstance(message, RoundStep) else message
-
-
-def _retimed(step: RoundStep, offset_ns: int) -> RoundStep:
-    """Joins our nearest cycle, and carries its information the rest of the way at steady speed."""
-    whole_ns = round(offset_ns / CYCLE_NS) * CYCLE_NS
-    rows, values = len(step.labels), step.values
-    if rows and len(values) % (4 * rows) == 0 and len(values) >= 4 * rows * _VECTOR.stop:
-        with np.errstate(all="ignore"):  # the estimator refuses what is not finite
-            sums = np.frombuffer(values, "<f4").reshape(rows, -1).astype(float)
-            motion = np.eye(6) + np.eye(6, k=3) * (whole_ns - offset_ns) / SECOND_NS
-            matrices = np.empty((rows, 6, 6))
-            matrices[:, *_UPPER] = matrices[:, *_UPPER[::-1]] = sums[:, _MATRIX]
-            sums[:, _MATRIX] = (motion.T @ matrices @ motion)[:, *_UPPER]
-            sums[:, _VECTOR] = sums[:, _VECTOR] @ motion
-            values = sums.astype("<f4").tobytes()
-    return step.model_copy(update={"cycle_ns": step.cycle_ns - whole_ns, "values": values})
+    return message.retimed(offset_ns) if isinstance(message, RoundStep) else message

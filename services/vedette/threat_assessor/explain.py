@@ -13,10 +13,11 @@ import math
 
 from vedette.arrays import Array, Record, Records
 from vedette.jit import kernel
+from vedette.messages.picture import CLASS_HALF_LIFE_S
 from vedette.threat_assessor.case import AIRCRAFT, BIRD, FRIEND, UNEXPLAINED, WARNING
 from vedette.threat_assessor.weights import LOOKS_HZ
 
-LABEL_LIFE_S = 3.0 / math.log(2)  # the estimator's sums of labels halve in 3 s
+LABEL_LIFE_S = CLASS_HALF_LIFE_S / math.log(2)
 
 # Class evidence, in natural log odds against a drone.
 GOOD_ODDS = 5.0

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS
 from vedette.messages.broadcasts import BROADCASTERS_LAST_NS, FLOOD, Broadcaster, Broadcasters
-from vedette.messages.picture import Tracks
+from vedette.messages.picture import Tracks, born_second
 from vedette.messages.threat import Direction, Threat
 from vedette.site.model import Site
 from vedette.site.zone import Zone
@@ -134,7 +134,7 @@ class Hearsay:
 
     def _name(self) -> str:
         """For the second in which its oldest track began, which nodes agree on."""
-        born_s = [track_id >> 21 for _, track_id in self._recent.values()]
+        born_s = [born_second(track_id) for _, track_id in self._recent.values()]
         return f"B{min((at_s for at_s in born_s if at_s > self._ended_s), default=max(born_s))}"
 
     def _count(self) -> int:

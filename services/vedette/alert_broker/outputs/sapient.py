@@ -20,6 +20,7 @@ from vedette.alert_broker.outputs.sender import SendError
 from vedette.alert_broker.outputs.stream import Stream
 from vedette.framing import Damage
 from vedette.messages.base import SECOND_NS
+from vedette.messages.picture import born_second
 
 STATUS_S = 5
 APART_NS = 85_000_000
@@ -184,7 +185,7 @@ def detection(node_id: str, time_ns: int, marker: Marker) -> dict[str, Any]:
     info = marker.affiliation, marker.threat.level if marker.threat else "", marker.label
     report: dict[str, Any] = {
         "report_id": _ulid(time_ns // 1_000_000, node_id, marker.name),
-        "object_id": _ulid(1000 * (marker.track_id >> 21), node_id, marker.track_id),
+        "object_id": _ulid(1000 * born_second(marker.track_id), node_id, marker.track_id),
         "location": location | _DEGREES,
         "enu_velocity": velocity,
         "id": marker.identity or None,
