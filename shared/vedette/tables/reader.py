@@ -75,7 +75,7 @@ class _Reading:
         for name in places:
             if header.names.count(name) > 1:
                 raise self._refusal(header.line, f"the header has two columns called {name}")
-        self._reach = max(places.values()) + 1  # the cells of a row that matter
+        self._reach = max(places.values(), default=0) + 1  # the cells of a row that matter
         if self._reach > MAX_COLUMNS:
             raise self._refusal(header.line, f"over the limit of {MAX_COLUMNS:,} columns")
         if path.is_file() and _too_long(path):  # a pipe can be read only once
