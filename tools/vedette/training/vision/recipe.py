@@ -105,7 +105,7 @@ class Recipe:
 
     def write(self, method: str) -> resnet.ResNet:
         """Trains everything, and writes the three models. Gives the classifier."""
-        marking, naming = self.proposer(), self.classifier(method)
+        naming, marking = self.classifier(method), self.proposer()
         following, count = self.follower(method, naming), min(self._steps * self._batch, 512)
         if self.run.leads:
             torch.manual_seed(self.run.seed)
