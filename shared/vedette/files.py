@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vedette.errors import InputError
 
-SMALL_BYTES = 1_000_000  # keys, secrets, certificates, users
+SMALL_BYTES = 1_000_000  # keys, secrets, certificates
 
 
 def read_whole(path: Path, limit_bytes: int = SMALL_BYTES) -> bytes:

@@ -7,6 +7,9 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vedette.errors import InputError
+from vedette.files import read_whole
+
+MAX_BYTES = 32_000_000
 
 
 class Stored(BaseModel):
@@ -34,7 +37,7 @@ Kind = TypeVar("Kind", bound=Stored)
 def load(kind: type[Kind], path: Path) -> Kind:
     """A file that is missing is an empty one."""
     try:
-        return kind.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        return kind.model_validate_json(read_whole(path, MAX_BYTES).decode("utf-8-sig"))
     except FileNotFoundError:
         return kind()
     except OSError as error:
