@@ -49,6 +49,14 @@ def test_a_short_node_is_brought_within_its_cores_and_released_after():
     assert node.twin.next_timer_ns() is None
 
 
+@pytest.mark.parametrize(
+    ("settings", "most"), [({}, "medium"), ({"max_sensitivity": "high"}, "high")]
+)
+def test_no_threshold_is_lowered_unless_the_site_allows_it(settings, most):
+    node = Node(twin_site(cores=1, **settings)).play(1, loads=SHORT)
+    assert {task.sensitivity for task in node.sent(Tasking)[-1].sensors} == {most}
+
+
 def test_tasking_stops_if_the_load_is_no_longer_known():
     assert shares(Node(twin_site(cores=1)).play(1, loads=SHORT).play(3)) == {}
 

@@ -35,7 +35,7 @@ class Rule:
     dark_camera: float = 1  # in the dark, a visible camera's weight is multiplied by this
     spare: float = 0
     levels: tuple[int, ...] = (2, 2, 1, 2)
-    preferred: tuple[int, ...] = (1, 2, 3, 4)  # it takes the first option that passes the gates
+    preferred: tuple[int, ...] = (1, 2, 4, 3)  # it takes the first option that passes the gates
 
     def __call__(self, views: Floats) -> Choice:
         shape = views.shape[:-1]
@@ -79,10 +79,8 @@ class Network:
             x = np.maximum(x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5), 0)
         x = x @ self.layers[-1].weight + self.layers[-1].bias
         x = x.swapaxes(0, 1).reshape(*views.shape[:-1], OUTPUTS).astype(float)
-        # A NaN in any head must show, and argmax would hide it.
-        strength = np.exp(x[..., :PARTS] - x[..., :PARTS].max(-1, keepdims=True)) + 0 * x.sum(
-            -1, keepdims=True
-        )
+        x[~np.isfinite(x).all(-1)] = np.nan  # a fault in any head must show; argmax would hide it
+        strength = np.exp(x[..., :PARTS] - x[..., :PARTS].max(-1, keepdims=True))
         levels = x[..., PARTS:-RESPONSES].reshape(*x.shape[:-1], len(KINDS), len(LEVELS))
         split = strength / strength.sum(-1, keepdims=True)
         x[..., 1 - RESPONSES :] -= BARRED * (views[..., CHANCES:SLOTS] <= 0)

@@ -67,6 +67,7 @@ class Tasker:
         view.fill_view(self._view[0], self._frame, kinds, wind_mps or 0.0, light_lux, tracks)
         split, levels = self._choose(self._view)
         view.fill_shares(kinds, split)
+        levels = np.minimum(levels, view.LEVELS.index(self._site.twin.max_sensitivity))
         kinds[LEVEL] = np.where(kinds[LOAD] > 0, levels, view.MEDIUM)
         tasks = []
         for sensor in map(self._own.__getitem__, self._loaded):

@@ -50,6 +50,11 @@ class TwinSettings(Section):
         description="What a node's detectors may use together; else 3/4 of the node's cores.",
     )
     always: bool = Field(False, description="Follow the policy even with compute to spare.")
+    max_sensitivity: Literal["medium", "high"] = Field(
+        "medium",
+        description="high lets tasking lower a detector's threshold, for several times the false "
+        "reports.",
+    )
     options: tuple[Option, ...] = Field(
         (), max_length=MAX_OPTIONS, description="What a person could do about a drone."
     )

@@ -14,7 +14,7 @@ from vedette.training.policy.evaluate import evaluate, figures, verdict
 from vedette.training.policy.interfaces import NodesEnv, SiteEnv, SiteVectorEnv
 from vedette.training.policy.tables import tabulate
 from vedette.training.policy.worlds import airspace, draw_episode, world_of, yard
-from vedette.twin_controller.policy import Rule
+from vedette.twin_controller.policy import Choice, Rule
 
 WORLD, EPISODES = airspace(), range(18)
 
@@ -69,6 +69,30 @@ def test_compute_and_sensitivity_both_matter():
     )
     assert starved["compute_pct"] < 50 < even["compute_pct"] < 100.001
     assert even["missed_pct"] < min(starved["missed_pct"], dull["missed_pct"])
+
+
+def test_unlimited_compute_bounds_the_misses():
+    starved, free = (
+        figures(evaluate(Rule(spare=0.9), [WORLD], EPISODES, hold=10, unlimited=unlimited))
+        for unlimited in (False, True)
+    )
+    assert free["compute_pct"] < 0.01
+    assert free["missed_pct"] < starved["missed_pct"]
+
+
+def test_the_forecast_foretells_what_less_compute_loses():
+    """Its slope, summed half way between two rules, is beside the gap between their returns."""
+    episodes, foretold = range(45), 0
+    env = Airspace([WORLD], episodes, np.random.default_rng(0))
+    while not env.ended.all():
+        views = env.observe().views
+        tries = [Rule(spare=spare)(views) for spare in (0.5, 0.6)]
+        own, other = env.forecast(Choice(*map(np.stack, zip(*tries, strict=True))))
+        foretold += 10 * 1.3 * (other - own).sum() / len(episodes)
+        env.step(tries[0], 13)
+    full, least = (evaluate(Rule(spare=s), [WORLD], episodes, hold=30)["reward"] for s in (0, 1))
+    assert 0.3 < foretold / (least - full).mean() < 2
+    assert foretold < 0
 
 
 @pytest.mark.parametrize("option", [1, 2, 3, 4])

@@ -11,7 +11,7 @@ from vedette.training.policy.env import Airspace
 from vedette.training.policy.settings import PRESETS
 from vedette.training.policy.worlds import yard
 from vedette.twin_controller.policy_file import load_policy
-from vedette.twin_controller.view import VIEW_SIZE
+from vedette.twin_controller.view import LAST_CHOICE, VIEW_SIZE
 
 WORLD = yard(2)
 SMALL = {"episodes": 4, "pool": 4, "batch": 64, "minibatch": 32, "epochs": 1, "hidden": (16, 8)}
@@ -27,13 +27,16 @@ def arrays(trained):
     return np.concatenate([a.ravel() for a in (*sum(trained.network.layers, ()), trained.curve)])
 
 
-@pytest.mark.parametrize("method", ["mappo", "ippo", "maddpg", "cloud", "uncalibrated"])
-def test_a_stopped_run_resumes_to_the_same_policy(method, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "tries"),
+    [("mappo", 0), ("mappo", 2), ("ippo", 0), ("maddpg", 0), ("cloud", 0), ("uncalibrated", 2)],
+)
+def test_a_stopped_run_resumes_to_the_same_policy(method, tries, tmp_path, monkeypatch):
     from vedette.training import run
     from vedette.training.policy.practice import Practice
     from vedette.training.policy.train import train
 
-    settings, begin = replace(TINY, method=method), Practice.begin
+    settings, begin = replace(TINY, method=method, tries=tries), Practice.begin
     whole = train([WORLD], settings, 1, tmp_path / "whole", "cpu")
     assert len(whole.curve)
 
@@ -78,23 +81,26 @@ def test_advantages_stop_at_an_episodes_end():
     assert (gains.flatten() + 8).tolist() == [1 + 2 / 2, 2, 4 + 8 / 2]
 
 
-def test_it_learns_to_leave_compute_unused_when_only_that_pays(tmp_path):
+@pytest.mark.parametrize("preset", ["fast", "sampled"])
+def test_it_learns_to_leave_compute_unused_when_only_that_pays(preset, tmp_path):
     from vedette.training.policy.train import train
 
-    fast = replace(PRESETS["sampled"], **SMALL | {"episodes": 16, "batch": 128, "epochs": 2})
+    fast = replace(PRESETS[preset], **SMALL | {"episodes": 16, "batch": 128, "epochs": 2})
     settings = replace(
         fast, steps=30 * 128 * 20, weights=(0, 0, 100, 0), learning_rate=0.01, gamma=0.5
     )
     network = train([WORLD], settings, 0, tmp_path, "cpu").network
     views = Airspace([WORLD], [7], np.random.default_rng(0)).observe().views
     assert network(views).split[..., -1].min() > 0.6
+    if preset == "fast":  # so that a choice every 0.1 s is the one that it practised
+        assert not network.layers[0].weight[:, LAST_CHOICE].any()
 
 
 def test_the_command_writes_a_policy_that_a_node_loads(tmp_path, monkeypatch):
     from vedette.training.policy import evaluate, results
 
     monkeypatch.setitem(PRESETS, "fast", TINY)
-    few = lambda policy, worlds, **_: evaluate.evaluate(policy, worlds, [0], hold=30)  # noqa: E731
+    few = lambda policy, worlds, *_, **__: evaluate.evaluate(policy, worlds, [0], hold=30)  # noqa: E731
     monkeypatch.setattr(results, "evaluate", few)
     (site := tmp_path / "site.yaml").write_text(dump_site(WORLD.site))
     done = CliRunner().invoke(command, ["--site", site, "--steps", "6", "--out", tmp_path])

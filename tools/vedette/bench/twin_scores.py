@@ -17,6 +17,7 @@ HEADINGS = {
     "compute_pct": "compute %",
     "return": "return",
 }
+BRIEF = ("missed_pct", "false_pct", "advice_s", "compute_pct", "return")
 RESAMPLES = 400
 
 

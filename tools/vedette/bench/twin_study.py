@@ -1,10 +1,13 @@
-"""Retrains every method on one budget, then the reward-weight sweep and 2, 4 and 8 nodes.
+"""Retrains every method on one budget, with the reward-weight sweep and 2, 4 and 8 nodes.
 
-Each run keeps its checkpoint in the output folder, so a study that was stopped carries on.
+A process on each core takes runs in turn. Each keeps its checkpoint and scores in the output folder,
+so a study that was stopped carries on, and the tables hold every row that is complete.
 """
 
-import time
-from collections.abc import Iterator, Sequence
+import multiprocessing
+import os
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,15 +18,18 @@ import torch
 from vedette.arrays import Array, Records
 from vedette.bench.harness import Measure
 from vedette.bench.plots import plot, write_table
-from vedette.bench.twin_scores import HEADINGS, cells, gain
+from vedette.bench.twin_scores import BRIEF, HEADINGS, cells, gain
 from vedette.training.policy.evaluate import UNSEEN, evaluate, figures
 from vedette.training.policy.results import smoothed
 from vedette.training.policy.rule_search import tune_rule
-from vedette.training.policy.settings import PRESETS, Method, Settings
+from vedette.training.policy.settings import WEIGHTS, Method, Settings, settings_for
 from vedette.training.policy.train import train
-from vedette.training.policy.worlds import CATEGORIES, TERRAIN_NAMES, World, airspace
-from vedette.twin_controller.policy import Rule
+from vedette.training.policy.worlds import CATEGORIES, TERRAIN_NAMES, airspace
 
+SEEDS = (0, 42, 123, 456, 789)
+STEPS = 5_000_000
+NODES = (2, 4, 8)
+DETECTION_WEIGHTS = (0.2, 0.5, 1.0, 1.5)
 METHODS: dict[Method, str] = {
     "mappo": "MAPPO",
     "ippo": "IPPO",
@@ -31,10 +37,26 @@ METHODS: dict[Method, str] = {
     "uncalibrated": "MAPPO, uncalibrated",
     "maddpg": "MADDPG",
 }
-SEEDS = (0, 42, 123, 456, 789)
-CPU_STEPS = 5_000_000
-DETECTION_WEIGHTS = (0.2, 0.5, 1.0, 1.5)
-BRIEF = ("missed_pct", "false_pct", "advice_s", "compute_pct", "return")
+
+
+class Row(NamedTuple):
+    preset: str = "fast"
+    method: Method = "mappo"
+    weight: float = WEIGHTS[0]
+    nodes: int = 4
+
+    def folder(self, out_dir: Path, seed: int) -> Path:
+        return out_dir / "twin-runs" / "-".join(map(str, (*self, seed)))
+
+    @property
+    def settings(self) -> Settings:
+        settings = settings_for(self.preset, self.method)
+        return replace(settings, steps=STEPS, weights=(self.weight, *WEIGHTS[1:]))
+
+
+COMPARED = [Row(), *(Row("sampled", method) for method in METHODS)]
+PAPER = [Row("paper", method) for method in METHODS]  # each takes an hour on a core
+WEIGHTED, SIZED = [Row(weight=w) for w in DETECTION_WEIGHTS], [Row(nodes=n) for n in NODES]
 
 
 class Result(NamedTuple):
@@ -43,54 +65,69 @@ class Result(NamedTuple):
 
 
 def run(out_dir: Path) -> Iterator[Measure]:
-    world = airspace()
-    yield from compare(out_dir, world, tune_rule([world]))
+    rows = dict.fromkeys([*COMPARED, *WEIGHTED, *SIZED, *PAPER * torch.cuda.is_available()])
+    cores, fresh = len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(cores, fresh, torch.set_num_threads, (1,)) as pool:
+        jobs = [pool.submit(score_rule, out_dir)]
+        jobs += [pool.submit(learn, out_dir, row, seed) for row in rows for seed in SEEDS]
+        try:
+            for job in as_completed(jobs):
+                job.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+    yield from report(out_dir)
 
 
-def compare(out_dir: Path, world: World, rule: Rule) -> Iterator[Measure]:
-    on_gpu = torch.cuda.is_available()
-    settings = PRESETS["paper"] if on_gpu else replace(PRESETS["sampled"], steps=CPU_STEPS)
-    seeds = SEEDS if on_gpu else SEEDS[:3]
-    few = seeds if on_gpu else seeds[:1]
-    yield Measure("study: steps of each run", settings.updates * settings.batch * settings.hold, "")
+def _keep(path: Path, **arrays: Array | Records) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(partial := path.with_suffix(".partial.npz"), allow_pickle=False, **arrays)
+    partial.replace(path)
 
-    def learn(name: str, where: World, chosen: Settings, seeds: Sequence[int]) -> Result:
-        result = Result([], [])
-        for seed in seeds:
-            trained = train([where], chosen, seed, out_dir / "twin-runs" / f"{name}-{seed}")
-            cloud = chosen.method == "cloud"
-            result.runs.append(evaluate(trained.network, [where], UNSEEN, seed, cloud=cloud))
-            result.curves.append(trained.curve)
-        return result
 
-    results = {"tuned rule": Result([evaluate(rule, [world], UNSEEN, seed) for seed in seeds], [])}
-    for method, name in METHODS.items():
-        started_s = time.process_time()
-        results[name] = learn(method, world, replace(settings, method=method), seeds)
-        yield Measure(
-            f"study: {name}, CPU a seed", (time.process_time() - started_s) / len(seeds), "s"
-        )
-        _write(out_dir, results)
-    for name, result in results.items():
+def score_rule(out_dir: Path) -> None:
+    if not (path := out_dir / "twin-runs" / "rule.npz").exists():
+        rule, tallies = tune_rule([airspace()]), {}
+        for nodes in NODES:
+            worlds = [airspace(nodes)]
+            tallies[str(nodes)] = np.stack([evaluate(rule, worlds, UNSEEN, s) for s in SEEDS])
+        _keep(path, rule=np.array(repr(rule)), **tallies)
+
+
+def learn(out_dir: Path, row: Row, seed: int) -> None:
+    folder = row.folder(out_dir, seed)
+    if not (folder / "scores.npz").exists():
+        worlds = [airspace(row.nodes)]
+        trained = train(worlds, row.settings, seed, folder)
+        tallies = evaluate(trained.network, worlds, UNSEEN, seed, cloud=row.method == "cloud")
+        _keep(folder / "scores.npz", tallies=tallies, curve=trained.curve)
+        (folder / "policy.checkpoint").unlink()  # MADDPG's holds a gigabyte
+
+
+def report(out_dir: Path) -> Iterator[Measure]:
+    ruled, results = np.load(out_dir / "twin-runs" / "rule.npz"), {}
+    for row in (*COMPARED, *PAPER, *WEIGHTED, *SIZED):
+        paths = [row.folder(out_dir, seed) / "scores.npz" for seed in SEEDS]
+        if all(path.exists() for path in paths):
+            kept = [np.load(path) for path in paths]
+            results[row] = Result([k["tallies"] for k in kept], [k["curve"] for k in kept])
+
+    def line(row: Row, names: tuple[str, ...]) -> list[str]:
+        runs = results[row].runs
+        return [*cells(runs, names), gain(runs, list(ruled[str(row.nodes)]))]
+
+    brief = [*(HEADINGS[name] for name in BRIEF), "over the rule"]
+    for name, rows in (("weight", WEIGHTED), ("nodes", SIZED)):
+        lines = [[getattr(row, name), *line(row, BRIEF)] for row in rows if row in results]
+        write_table(out_dir / f"twin-{name}.md", [name, *brief], lines)
+    compared = [row for row in (*COMPARED, *PAPER) if row in results]
+    named = {"tuned rule": Result(list(ruled["4"]), [])}
+    named |= {f"{METHODS[row.method]}, {row.preset}": results[row] for row in compared}
+    _write_methods(out_dir, named)
+    for name, result in named.items():
         yield Measure(f"study: {name}, return", figures(np.concatenate(result.runs))["return"], "")
 
-    nominal, brief = results["MAPPO"].runs[: len(few)], [HEADINGS[name] for name in BRIEF]
-    rows = []
-    for weight in DETECTION_WEIGHTS:
-        chosen = replace(settings, weights=(weight, *settings.weights[1:]))
-        runs = nominal if chosen == settings else learn(f"weight{weight}", world, chosen, few).runs
-        rows.append([weight, *cells(runs, BRIEF)])
-    write_table(out_dir / "twin-weights.md", ["detection's weight", *brief], rows)
-    rows = []
-    for nodes in (2, 4, 8):
-        ring = world if nodes == 4 else airspace(nodes)
-        runs = nominal if nodes == 4 else learn(f"nodes{nodes}", ring, settings, few).runs
-        ruled = [evaluate(rule, [ring], UNSEEN, seed) for seed in few]
-        rows.append([nodes, *cells(runs, BRIEF), gain(runs, ruled)])
-    write_table(out_dir / "twin-nodes.md", ["nodes", *brief, "over the rule"], rows)
 
-
-def _write(out_dir: Path, results: dict[str, Result]) -> None:
+def _write_methods(out_dir: Path, results: dict[str, Result]) -> None:
     ruled = results["tuned rule"].runs
     rows = [[name, *cells(runs), gain(runs, ruled)] for name, (runs, _) in results.items()]
     write_table(out_dir / "twin-methods.md", ["method", *HEADINGS.values(), "over the rule"], rows)
@@ -108,5 +145,5 @@ def _write(out_dir: Path, results: dict[str, Result]) -> None:
             if curves:
                 curve = np.concatenate(curves)
                 axes.plot(*(smoothed(curve[curve[:, 0].argsort()], 8) / (1e6, 1)).T, label=name)
-        axes.set(xlabel="million steps", ylabel="return, exploring on its own sensors")
-        axes.legend()
+        axes.set(xlabel="million steps", ylabel="return in practice, on its own sensors")
+        axes.legend(fontsize=6)

@@ -6,12 +6,10 @@ from typing import get_args
 
 import click
 
-from vedette.cli.options import Finite
+from vedette.cli.options import FILE, Finite
 from vedette.errors import InputError
 from vedette.training.options import require, training_options
-from vedette.training.policy.settings import PRESETS, Method
-
-FILE = click.Path(dir_okay=False, path_type=Path)
+from vedette.training.policy.settings import PRESETS, WEIGHTS, Method, settings_for
 
 
 @click.command("policy")
@@ -50,12 +48,9 @@ def command(
     from vedette.training.policy.worlds import airspace, load_world, yard
 
     worlds = [load_world(site_path, sensors_path)] if site_path else [airspace(), yard()]
-    settings = PRESETS[preset]
-    settings = replace(settings, method=method, weights=weights or settings.weights)
-    if (
-        click.get_current_context().get_parameter_source("steps")
-        != click.core.ParameterSource.DEFAULT
-    ):
+    settings = replace(settings_for(preset, method), weights=weights or WEIGHTS)
+    source = click.get_current_context().get_parameter_source("steps")
+    if source != click.core.ParameterSource.DEFAULT:
         settings = replace(settings, steps=steps * settings.batch * settings.hold)
 
     from vedette.training.policy.results import write_results

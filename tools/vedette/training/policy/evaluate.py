@@ -8,8 +8,12 @@ from vedette.arrays import Records
 from vedette.training.policy.env import FIRST_UNSEEN, Airspace
 from vedette.training.policy.worlds import DURATION_S, World
 from vedette.twin_controller.policy import Policy
+from vedette.twin_controller.view import LOAD
 
-UNSEEN = range(FIRST_UNSEEN, FIRST_UNSEEN + 100)
+# One episode's return varies by about 50 from flight to flight, so a gain of 5 needs thousands.
+MANY_UNSEEN = range(FIRST_UNSEEN, FIRST_UNSEEN + 3600)
+UNSEEN = MANY_UNSEEN[:100]
+AT_ONCE = 200
 
 
 def evaluate(
@@ -20,12 +24,21 @@ def evaluate(
     *,
     cloud: bool = False,
     hold: int = 1,
+    unlimited: bool = False,
 ) -> Records:
-    """A row of tallies for each episode, always under the nominal reward."""
-    env = Airspace(worlds, episodes, np.random.default_rng([seed, 1]), cloud=cloud)
-    while not env.ended.all():
-        env.step(policy(env.observe().views), hold)
-    return env.tallies
+    """A row of tallies for each episode, always under the nominal reward.
+
+    With `unlimited`, detectors cost nothing and process every scan: a bound on any tasking.
+    """
+    random, tallies = np.random.default_rng([seed, 1]), []
+    for first in range(0, len(episodes), AT_ONCE):
+        env = Airspace(worlds, episodes[first : first + AT_ONCE], random, cloud=cloud)
+        if unlimited:
+            env.state.kinds[:, :, LOAD] *= 1e-9
+        while not env.ended.all():
+            env.step(policy(env.observe().views), hold)
+        tallies.append(env.tallies)
+    return np.concatenate(tallies)
 
 
 def figures(tallies: Records) -> dict[str, float]:

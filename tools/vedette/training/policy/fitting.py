@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import circstd
 
 from vedette.arrays import Array, Records
 from vedette.messages.base import SECOND_NS
@@ -116,7 +115,10 @@ def _separate(errors: Array, sigmas: Array, spans: Array) -> tuple[Array, Array,
 
 
 def _spread(name: str, values: Array) -> float:
-    return float(circstd(values, 360) if name == "azimuth_deg" else values.std())
+    if name != "azimuth_deg":
+        return float(values.std())
+    together = min(abs(np.exp(1j * np.radians(values)).mean()), 1)  # scipy.stats is slow to import
+    return float(np.degrees(np.sqrt(-2 * np.log(together))))
 
 
 def _fit(sensor: Sensor, rows: Records, time_s: Array, truth: Paths) -> Fit:

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from vedette.arrays import Array
 from vedette.tables.writer import TableWriter
 from vedette.training.card import write_card
-from vedette.training.policy.evaluate import evaluate, figures, verdict
+from vedette.training.policy.dynamics import STEPS
+from vedette.training.policy.evaluate import MANY_UNSEEN, UNSEEN, evaluate, figures, verdict
 from vedette.training.policy.settings import Settings
 from vedette.training.policy.train import Trained
 from vedette.training.policy.worlds import World
@@ -33,12 +34,13 @@ def write_results(
     figure = Figure((6, 3.5), dpi=130, layout="constrained")
     axes = figure.subplots()
     axes.plot(*(smoothed(trained.curve) / (1e6, 1)).T, marker=".")
-    axes.set(xlabel="million steps", ylabel="an episode's return, while exploring")
+    axes.set(xlabel="million steps", ylabel="an episode's return, in practice")
     axes.grid(alpha=0.3)
     figure.savefig(out_dir / "curve.png")
 
-    tallies = evaluate(trained.network, worlds, cloud=settings.method == "cloud")
-    ruled = evaluate(Rule(), worlds)
+    episodes = MANY_UNSEEN[: max(settings.steps // STEPS // 5, len(UNSEEN))]  # a short run, fewer
+    tallies = evaluate(trained.network, worlds, episodes, cloud=settings.method == "cloud")
+    ruled = evaluate(Rule(), worlds, episodes)
     learned, rule, outcome = figures(tallies), figures(ruled), verdict(tallies, ruled)
     scores = {name: f"{learned[name]:.2f} (the rule: {rule[name]:.2f})" for name in learned}
     write_card(

@@ -1,6 +1,6 @@
 """What a training run is set to, and the presets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Method = Literal["mappo", "ippo", "maddpg", "cloud", "uncalibrated"]
@@ -90,3 +90,9 @@ PRESETS = {
     ),
     "paper": Settings(),
 }
+
+
+def settings_for(preset: str, method: Method) -> Settings:
+    """IPPO and MADDPG are defined by the critics that they learn, so they take no forecast."""
+    own_critic = preset == "fast" and method in ("ippo", "maddpg")
+    return replace(PRESETS["sampled" if own_critic else preset], method=method)

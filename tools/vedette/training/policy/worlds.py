@@ -95,8 +95,8 @@ def world_of(site: Site, sensors: Sequence[Behaviour] = (), source: str = "site"
         )
         for option in _OPTIONS
     ]
-    site = site.model_copy(update={"twin": TwinSettings(options=options, cores=1)})
-    return World(site, tuple(sensors), centre_m, radius_m)
+    twin = TwinSettings(options=options, cores=1, max_sensitivity="high")
+    return World(site.model_copy(update={"twin": twin}), tuple(sensors), centre_m, radius_m)
 
 
 def load_world(site_path: Path, sensors_path: Path | None) -> World:
