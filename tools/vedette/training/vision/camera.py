@@ -42,14 +42,21 @@ def vary(squares: Any, contrast: Any) -> Any:
 
 
 def _blurred(squares: Any, rows: int, columns: int) -> Any:
-    padding = rows // 2, columns // 2
-    return functional.avg_pool2d(squares, (rows, columns), 1, padding, count_include_pad=False)
+    """As cv2.blur. On a CPU, two products of matrices are far quicker than torch's pooling."""
+
+    def band(side: int, wide: int) -> Any:
+        places = torch.arange(side, device=squares.device)
+        taps = places[:, None] + torch.arange(wide, device=squares.device) - wide // 2
+        mirrored = side - 1 - (side - 1 - taps.abs()).abs()
+        return (mirrored[:, :, None] == places).sum(dim=1) / wide
+
+    return band(squares.shape[2], rows) @ (squares @ band(squares.shape[3], columns).T)
 
 
 def compressed(squares: Any, quantum: Any) -> Any:
-    """As JPEG and H.264: colour at half the detail, and each block's cosines rounded."""
+    """As JPEG and H.264: colour in less detail, and each block's cosines rounded."""
     grey = squares.mean(dim=1, keepdim=True)
-    colour = functional.interpolate(functional.avg_pool2d(squares - grey, 2), scale_factor=2)
+    colour = _blurred(squares - grey, 3, 3)
     order = torch.arange(8, device=squares.device)
     cosines = torch.cos(order[:, None] * (order + 0.5) * math.pi / 8)
     cosines = functional.normalize(cosines)
@@ -63,11 +70,10 @@ def compressed(squares: Any, quantum: Any) -> Any:
 
 def relief(squares: Any) -> Any:
     """As `pixels.relief`: [square, row, column, colour]."""
-    around = functional.pad(squares, (RELIEF_PX // 2,) * 4, "reflect")
-    for size in ((RELIEF_PX, 1), (1, RELIEF_PX)):
-        around = functional.avg_pool2d(around, size, 1)
-    steps = (squares - around.round()).clamp(-128, 127) / RELIEF_KNEE
-    return (128 + 127 / math.asinh(128 / RELIEF_KNEE) * steps.asinh()).round().permute(0, 2, 3, 1)
+    steps = (squares - _blurred(squares, RELIEF_PX, RELIEF_PX).round()).clamp(-128, 127)
+    scale = (torch.arange(-128, 128, device=squares.device) / RELIEF_KNEE).asinh()
+    table = (128 - 127 * scale / scale[0]).round()
+    return table.take(steps.long() + 128).permute(0, 2, 3, 1)
 
 
 def standardise(squares: Any) -> Any:

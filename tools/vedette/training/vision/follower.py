@@ -66,7 +66,7 @@ class Pairs:
             if all(s.moves and len(s.boxes) == 1 and s.clip == both[0].clip for s in both):
                 later[row] = things[row + 1]
         self._pairs = Table([scenes.weighed(np.hstack([things, later]), 1)], scenes.device)
-        self._atlas, self._clear = scenes.atlas, scenes.anywhere()
+        self._atlas, self._clear = scenes.atlas, scenes.anywhere
         self._places = torch.tensor(PLACES_PX).float().to(scenes.device)
 
     def draw(self, count: int) -> tuple[Any, Any]:

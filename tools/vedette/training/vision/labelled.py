@@ -29,7 +29,7 @@ STILLS = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 VIDEOS = (".mp4", ".mkv", ".avi", ".mov", ".webm")
 SPLITS = ("train", "validation", "test")
 MAX_BYTES = 8 * 2**30
-EVERY_FRAMES = 6  # neighbouring frames teach little more than one
+EVERY_FRAMES = 10  # neighbouring frames teach little more than one
 
 
 class Marks(NamedTuple):

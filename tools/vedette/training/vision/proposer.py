@@ -91,9 +91,9 @@ def train_proposer(
 @torch.no_grad()
 def alarms(run: Run, model: Proposer, scenes: Scenes, rounds: int, batch: int) -> tuple[Array, ...]:
     """The best mark in each of many patches: its picture's number and box, and its score."""
-    places, found = scenes.anywhere(), []
+    found = []
     for _ in range(rounds):
-        spots = places.draw(batch)
+        spots = scenes.anywhere.draw(batch)
         steps = 0.4 * 6 ** torch.rand(batch, device=run.device)
         onto = pose(steps, 5)
         squares = scenes.atlas.cut(spots[:, 0].long(), spots[:, 1:3], onto, PATCH_PX)[:, :3]

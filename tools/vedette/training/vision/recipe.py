@@ -20,15 +20,18 @@ from vedette.training.vision.scenes import Scenes
 from vedette.training.vision.teaching import train_students, train_teacher
 
 # Each stage's updates and batch, as shares of the classifier's.
-STAGES = {
+STAGES: dict[str, tuple[float, float]] = {
     "scout": (0.4, 0.25),
     "teacher": (0.4, 1),
     "classifier": (1, 1),
-    "proposer": (2, 0.25),
-    "follower-teacher": (0.03, 0.25),
-    "follower": (0.15, 0.25),
+    "proposer": (2.6, 0.25),
+    "follower-teacher": (0.06, 0.25),
+    "follower": (0.3, 0.25),
 }
 MOST_FIGURES = 24_000
+# ResNet-50 is too slow for a CPU. There it sees only one in so many of the classifier's crops, and
+# the other stages that run it are shorter by as much.
+CPU_THRIFT, THRIFTY = 6, ("teacher", "follower-teacher", "follower")
 
 
 def settings_of(shots: Sequence[Shot], batch: int) -> dict[str, int]:
@@ -41,6 +44,7 @@ class Recipe:
         self, run: Run, shots: Sequence[Shot], steps: int, batch: int, weights: Path | None = None
     ) -> None:
         self.run, self._steps, self._batch = run, steps, batch
+        self._thrift = CPU_THRIFT if run.device.type == "cpu" else 1
         self._teacher_weights = resnet.pretrained(resnet.TEACHER_WEIGHTS, weights)
         self.student_weights = resnet.pretrained(resnet.STUDENT_WEIGHTS, weights)
         figures = min(1 + steps * batch // 24, MOST_FIGURES)
@@ -51,6 +55,7 @@ class Recipe:
         """Its updates and batch. Also seeds new weights, whatever was resumed before."""
         torch.manual_seed(self.run.seed + list(STAGES).index(stage))
         steps, batch = STAGES[stage]
+        steps /= self._thrift if stage in THRIFTY else 1
         return max(1, round(steps * self._steps)), max(2, round(batch * self._batch))
 
     @cached_property
@@ -61,7 +66,7 @@ class Recipe:
             self.run, "scout", steps, batch, model := proposer.Proposer(), self._scenes
         )
         self._begin("scout")
-        rounds = min(1 + steps // 4, 60_000 // (4 * batch))
+        rounds = min(1 + steps // 8, 60_000 // (4 * batch))
         self._scenes.learn_from(*proposer.alarms(self.run, model, self._scenes, rounds, 4 * batch))
         return model
 
@@ -87,7 +92,8 @@ class Recipe:
         teacher, (steps, batch) = self.teacher, self._begin("classifier")
         model = resnet.make_student(NOTHING + 1, self.student_weights)
         draw = partial(draw_crops, self.scenes, batch)
-        train_students(self.run, f"classifier-{method}", steps, {method: model}, teacher, draw)
+        stage = f"classifier-{method}"
+        train_students(self.run, stage, steps, {method: model}, teacher, draw, self._thrift)
         return model
 
     @cached_property

@@ -25,7 +25,6 @@ CUT_OUT_SHARE, SCENERY_SHARE = 0.35, 0.3
 LEAST_PX = 12  # nothing is shrunk to a smaller box
 CLEAR_PX = 40  # from a clear place to any labelled box
 BIRD = CLASSES.index("bird")
-PASTED = -1  # a spot's label
 
 
 class Table:
@@ -74,6 +73,7 @@ class Scenes:
             ]
         )
         self._clear = np.concatenate([self._clear_spots(rng, at) for at in range(len(self.shots))])
+        self.anywhere = Table([self.weighed(self._clear, 1)], device)
         self.learn_from(np.zeros((0, 5)), np.zeros(0))
 
         real = list(sprites.cut_out(shots))
@@ -91,7 +91,7 @@ class Scenes:
         shot = self.shots[at]
         places = rng.random((32, 2)) * shot.picture.shape[1::-1]
         places = places[(outside_px(places, shot.boxes) > CLEAR_PX).all(axis=1)]
-        spots = np.tile([at, 0, 0, 28, 20, PASTED, 60.0], (len(places), 1))
+        spots = np.tile([at, 0, 0, 28, 20, NOTHING, 60.0], (len(places), 1))
         spots[:, 1:3] = places
         return spots
 
@@ -104,26 +104,21 @@ class Scenes:
         apart = map(outside_px, alarms[:, None, 1:3], marked)
         false = np.array([(each > 12).all() for each in apart], bool)
         spots = np.column_stack([alarms, np.tile([NOTHING, 60], (len(alarms), 1))])[false]
-        empty = self._clear.copy()
-        empty[:, 5] = NOTHING
         # The surest may be things that nobody labelled, so they weigh no more than the doubtful.
         weights = scores[false].clip(max=0.3)
         made_up = np.array([not self.shots[int(at)].clip for at in spots[:, 0]], bool)
         parts = [
             self.weighed(self.things, REAL_SHARE),
-            self.weighed(self._clear, PASTED_SHARE),
-            self.weighed(empty, EMPTY_SHARE if len(spots) else EMPTY_SHARE + FALSE_SHARE),
+            self.weighed(self._clear, EMPTY_SHARE if len(spots) else EMPTY_SHARE + FALSE_SHARE),
             (spots[made_up], weights[made_up], FALSE_SHARE * SCENERY_SHARE),
             (spots[~made_up], weights[~made_up], FALSE_SHARE * (1 - SCENERY_SHARE)),
         ]
         self._spots = Table(parts, self.device)
 
-    def anywhere(self) -> Table:
-        return Table([self.weighed(self._clear, 1)], self.device)
-
     def draw(self, count: int, side_px: int, most_px: float, stray_px: float) -> Pieces:
         """Each spot is up to `stray_px` from its piece's middle, and `most_px` across."""
-        spots = self._spots.draw(count)
+        pasted = round(PASTED_SHARE * count)
+        spots = torch.cat([self.anywhere.draw(pasted), self._spots.draw(count - pasted)])
         which, labels, sizes = spots[:, 0].long(), spots[:, 5].long(), spots[:, 3:5]
         chance, amount = torch.rand(2, count, device=self.device)
         sides = sizes.amax(dim=1)
@@ -143,14 +138,12 @@ class Scenes:
         empty = squares * ~_each(in_view.any(dim=1))
         squares = cluttered(squares, empty.roll(1, 0), spots[:, 6])
 
-        pasted = labels == PASTED
-        over, its_sizes, its_labels, its_contrast = self._paste(squares, strays, most_px)
-        squares = torch.where(pasted[:, None, None, None], over, squares)
-        sizes = torch.where(pasted[:, None], its_sizes, sizes / steps[:, None])
-        labels = torch.where(pasted, its_labels, labels)
+        sizes, contrast = sizes / steps[:, None], spots[:, 6]
+        over = self._paste(squares[:pasted], strays[:pasted], most_px)
+        squares[:pasted], sizes[:pasted], labels[:pasted], contrast[:pasted] = over
         own = torch.cat([strays + side_px / 2, sizes[:, None]], 2)
         return Pieces(
-            camera.vary(squares, torch.where(pasted, its_contrast, spots[:, 6])),
+            camera.vary(squares, contrast),
             torch.cat([own, others], 1),
             torch.cat([(labels != NOTHING)[:, None], in_view], 1),
             labels,
@@ -194,7 +187,8 @@ def _each(values: Any) -> Any:
 def cluttered(squares: Any, other: Any, contrast: Any) -> Any:
     """Lays `other` faintly over about half of them."""
     other = other - other.mean(dim=(2, 3), keepdim=True)
-    amount, spread = (1.7 * torch.rand_like(contrast) - 0.7).clamp(min=0), other.std(dim=(1, 2, 3))
+    amount = (1.7 * torch.rand_like(contrast) - 0.7).clamp(min=0)
+    spread = other.square().mean(dim=(1, 2, 3)).sqrt()
     return squares + other * _each((0.22 * amount * contrast / (spread + 0.1)).clamp(max=1))
 
 

@@ -38,9 +38,18 @@ def train_teacher(
 
 
 def train_students(
-    run: Run, stage: str, steps: int, students: Mapping[str, Any], teacher: Any, draw: Draw
+    run: Run,
+    stage: str,
+    steps: int,
+    students: Mapping[str, Any],
+    teacher: Any,
+    draw: Draw,
+    every: int = 1,
 ) -> None:
-    """One for each method. They share every batch, and the teacher's one look at it."""
+    """One for each method. They share every batch, and the teacher's one look at it.
+
+    With `every`, the teacher looks at only one input in so many.
+    """
     distillers = [Distiller(way, model.widths, teacher.widths) for way, model in students.items()]
 
     def loss_of() -> Any:
@@ -49,11 +58,12 @@ def train_students(
         losses, lesson = [], None
         with run.autocast():
             if set(students) != {"none"}:
-                stages = teacher.stages(inputs)
+                stages = teacher.stages(inputs[::every])
                 lesson = Lessons.of(teacher.answer(stages), stages)
             for model, distiller in zip(students.values(), distillers, strict=True):
                 logits = model.answer(stages := model.stages(inputs))
-                losses.append(_task(logits, targets) + distiller(logits, stages, labels, lesson))
+                taught = logits[::every], [each[::every] for each in stages], labels[::every]
+                losses.append(_task(logits, targets) + distiller(*taught, lesson) / every)
         return torch.stack(losses).sum()
 
     fit(run, stage, steps, nn.ModuleList([*students.values(), *distillers]), 4e-3, loss_of)
