@@ -81,8 +81,8 @@ def levels(heard: Rows) -> Rows:
 
 def _mixed(w: Waves, stock: Stock, drone: Any, eased_db: float) -> Rows:
     def pieces(sounds: Rows, count: int) -> Rows:
-        starts = w.below(len(sounds)) * KEPT + w.below(KEPT - HEARD)
-        return sounds.view(-1).unfold(0, HEARD, 1)[starts[:count]].float()
+        which, starts = w.below(len(sounds))[:count], w.below(KEPT - HEARD)[:count]
+        return sounds.unfold(1, HEARD, 1)[which, starts].float()
 
     def add(into: Rows, sounds: Rows, share: float, low_db: float, high_db: float) -> None:
         rows = w.within(0, 1)[:, 0].argsort()[: w.rng.binomial(w.rows, share)]

@@ -106,8 +106,9 @@ class Waves:
         bins = self.samples // STEP + 1
         ratio = (self.count(bins) * (CURVE_HZ / 2 / (bins - 1)) / corner_hz).square()
         shape = ((1 + ratio) * (1 + ratio / self.about(4, 100))).rsqrt()
-        kicks = torch.view_as_complex(self.normal(2 * bins).view(self.rows, bins, 2))
-        return irfft(kicks * (unit(shape) * (bins**0.5)))[:, :bins]
+        kicks = self.normal(2 * bins).view(self.rows, bins, 2)
+        kicks[:, :: bins - 1, 1] = 0  # the ends are real, which cuFFT takes on trust
+        return irfft(torch.view_as_complex(kicks) * (unit(shape) * (bins**0.5)))[:, :bins]
 
     def swell(self, spread_db: Rows, corner_hz: Rows) -> Rows:
         return self.smooth(gain(spread_db * self.wander(corner_hz)))
