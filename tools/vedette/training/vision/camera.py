@@ -42,15 +42,9 @@ def vary(squares: Any, contrast: Any) -> Any:
 
 
 def _blurred(squares: Any, rows: int, columns: int) -> Any:
-    """As cv2.blur. On a CPU, two products of matrices are far quicker than torch's pooling."""
-
-    def band(side: int, wide: int) -> Any:
-        places = torch.arange(side, device=squares.device)
-        taps = places[:, None] + torch.arange(wide, device=squares.device) - wide // 2
-        mirrored = side - 1 - (side - 1 - taps.abs()).abs()
-        return (mirrored[:, :, None] == places).sum(dim=1) / wide
-
-    return band(squares.shape[2], rows) @ (squares @ band(squares.shape[3], columns).T)
+    """As cv2.blur. On a CPU this is far quicker than torch's pooling."""
+    padded = functional.pad(squares, (columns // 2, columns // 2, rows // 2, rows // 2), "reflect")
+    return padded.unfold(2, rows, 1).mean(dim=4).unfold(3, columns, 1).mean(dim=4)
 
 
 def compressed(squares: Any, quantum: Any) -> Any:

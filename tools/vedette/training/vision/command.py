@@ -8,7 +8,7 @@ import click
 from vedette.errors import InputError
 from vedette.training.options import require, training_options
 
-STEPS, BATCH = 5000, 64  # for a CPU
+STEPS, BATCH = 4000, 64  # for a CPU
 GPU_STEPS, GPU_BATCH = 10_000, 512  # what made the shipped models
 METHODS = ("none", "kd", "dkd", "at", "irg", "sikd")
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
