@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from vedette.geo import Frame
 
 SITE_M = 2e4
+SURE_M = 2e5  # nearer, a real place can look like a slip, as Alexandria does from Cairo
 FARTHEST_M = 1e6  # the frame's limit
 _MENDS = (
     "check the sign of its longitude",
