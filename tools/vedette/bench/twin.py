@@ -1,6 +1,6 @@
 """`vedette bench twin`: speed, the shipped policy beside the rule, and the fitted sensor models.
 
-`--full` also flies more episodes through the real services, and retrains everything.
+`--full` flies more episodes, tries `high` on the real detectors, and retrains everything.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,16 +12,17 @@ from vedette.arrays import Records
 from vedette.bench import twin_fit, twin_loop, twin_speed
 from vedette.bench.harness import Measure, Options
 from vedette.bench.plots import write_table
-from vedette.bench.twin_scores import HEADINGS, cells, gain
+from vedette.bench.twin_scores import BRIEF, HEADINGS, cells, gain
 from vedette.training.options import require
-from vedette.training.policy.evaluate import UNSEEN, evaluate, figures
+from vedette.training.policy.evaluate import MANY_UNSEEN, UNSEEN, evaluate, figures
 from vedette.training.policy.worlds import airspace, draw_episode, yard
 from vedette.twin_controller.policy import Choice, Policy, Rule
 from vedette.twin_controller.policy_file import SHIPPED, load_policy
-from vedette.twin_controller.view import Floats
+from vedette.twin_controller.view import MEDIUM, Floats
 
 AIMS = {"missed_pct": 0.5, "false_pct": 0.5, "advice_s": 0.5, "compute_pct": 1.0}  # of the rule's
 EVEN = Rule(weights=(1, 1, 1, 1), dark_camera=1, spare=0, levels=(1, 1, 1, 1))
+KEENEST = Rule(levels=(2, 2, 2, 2))
 
 
 def run(options: Options) -> Iterator[Measure]:
@@ -35,12 +36,23 @@ def run(options: Options) -> Iterator[Measure]:
     yield from beside_the_rule(options, learned)
     yield from with_real_services(options, learned, UNSEEN[: 27 if options.full else 3])
     if options.full:
-        from vedette.bench import twin_study
+        from vedette.bench import twin_levels, twin_study
 
+        yield from twin_levels.run(options)
         yield from twin_study.run(options.out_dir)
 
 
-def _trivial() -> dict[str, Policy]:
+def at_medium(policy: Policy) -> Policy:
+    """As a node follows it unless `twin.max_sensitivity` is `high`."""
+
+    def capped(views: Floats) -> Choice:
+        choice = policy(views)
+        return choice._replace(levels=np.minimum(choice.levels, MEDIUM))
+
+    return capped
+
+
+def _trivial() -> list[Policy]:
     random = np.random.default_rng(0)
 
     def at_random(views: Floats) -> Choice:
@@ -48,30 +60,25 @@ def _trivial() -> dict[str, Policy]:
         levels, response = random.integers(3, size=(*shape, 4)), random.integers(5, size=shape)
         return Choice(random.dirichlet(np.ones(5), shape), levels, response)
 
-    return {
-        "even split, medium": EVEN,
-        "even split, all high": replace(EVEN, levels=(2, 2, 2, 2)),
-        "least compute, all low": replace(EVEN, spare=1, levels=(0, 0, 0, 0)),
-        "never advises": replace(Rule(), preferred=()),
-        "random": at_random,
-    }
+    return [EVEN, replace(EVEN, spare=1, levels=(0, 0, 0, 0)), Rule(preferred=()), at_random]
 
 
 def beside_the_rule(options: Options, learned: Policy) -> Iterator[Measure]:
-    rows = []
-    for site, world in (("airspace", airspace()), ("yard", yard())):
+    rows, episodes = [], MANY_UNSEEN[:900] if options.full else UNSEEN
+    for site, worlds in (("airspace", [airspace()]), ("yard", [yard()])):
         policies: dict[str, Policy] = {"rule": Rule(), "learned": learned}
-        runs = {
-            name: [evaluate(p, [world], seed=s) for s in range(3)] for name, p in policies.items()
-        }
-        yield from _compared(site, np.concatenate(runs["learned"]), np.concatenate(runs["rule"]))
-        trivial = {name: [evaluate(policy, [world])] for name, policy in _trivial().items()}
-        best = max(figures(tallies)["return"] for [tallies] in trivial.values())
-        ruled = figures(np.concatenate(runs["rule"]))["return"]
+        if site == "yard":  # it has the kinds that a real node tasks
+            policies |= {f"{name}, at medium": at_medium(p) for name, p in policies.items()}
+        runs = {name: evaluate(policy, worlds, episodes) for name, policy in policies.items()}
+        runs["unlimited compute"] = evaluate(KEENEST, worlds, episodes, unlimited=True)
+        yield from _compared(site, runs["learned"], runs["rule"])
+        best = max(figures(evaluate(policy, worlds))["return"] for policy in _trivial())
+        ruled = figures(runs["rule"][: len(UNSEEN)])["return"]
         yield Measure.at_most(f"{site}: best trivial return (target: the rule's)", best, "", ruled)
-        for name, own in (runs | trivial).items():
-            rows.append([site, name, *cells(own), gain(own, runs["rule"])])
-    header = ["site", "policy", *HEADINGS.values(), "over the rule"]
+        for name, own in runs.items():
+            against = runs["rule, at medium" if name == "learned, at medium" else "rule"]
+            rows.append([site, name, *cells([own], BRIEF), gain([own], [against])])
+    header = ["site", "policy", *(HEADINGS[name] for name in BRIEF), "over the rule"]
     write_table(options.out_dir / "twin-shipped.md", header, rows)
 
 

@@ -1,7 +1,7 @@
 """Retrains every method on one budget, with the reward-weight sweep and 2, 4 and 8 nodes.
 
-A process on each core takes runs in turn. Each keeps its checkpoint and scores in the output folder,
-so a study that was stopped carries on, and the tables hold every row that is complete.
+A process on each core takes runs in turn. Each keeps its checkpoint and scores in the output
+folder, so a study that was stopped carries on, and the tables hold every row that is complete.
 """
 
 import multiprocessing

@@ -84,15 +84,17 @@ def _prices(
     """Seconds of warning that are gained by a fix, by a unit of odds, and by being unexplained."""
     hold_hz, dead_s = min(_fixes_hz(rates, HOLD), 50), 1 / (_fixes_hz(rates, START) + 1 / HORIZON_S)
     life_s, heeded = math.expm1(hold_hz * COAST_S) / hold_hz, _unexplained(rates, drone)
-    soon = heeded * math.exp(-max(entry_s - UNDECIDED_S, 0) / dead_s)
+    sure_odds, drift = MOST_ODDS - dynamics.LABEL_ODDS, rates[:, DRIFT].sum() * drone + 1e-6
+    settle_s = min(sure_odds / drift, UNDECIDED_S)
+    soon = heeded * math.exp(-max(entry_s - settle_s, 0) / dead_s)
     if not track.alive:
-        return soon * dead_s * (life_s - UNDECIDED_S) / (dead_s + life_s), 0.0, 0.0
+        return soon * dead_s * (life_s - settle_s) / (dead_s + life_s), 0.0, 0.0
     longer_s = math.expm1(hold_hz * max(now_s + COAST_S - track.ends_s, 0)) / hold_hz
     undecided_s, odds_s = track.born_s + UNDECIDED_S - now_s, 0.0
     if drone and not track.warned and entry_s < undecided_s:
-        to_go = max(MOST_ODDS - dynamics.LABEL_ODDS - track.odds, 1)
-        odds_s = 1 / (rates[:, DRIFT].sum() + to_go / undecided_s)
-    fix_s = soon * longer_s * (dead_s + UNDECIDED_S) / (dead_s + life_s)
+        odds_s = 1 / (drift + max(sure_odds - track.odds, 1) / undecided_s)
+        odds_s *= math.exp(-((entry_s / settle_s) ** 2))
+    fix_s = soon * longer_s * (dead_s + settle_s) / (dead_s + life_s)
     return fix_s, odds_s, math.exp(-entry_s / MEMORY_S)
 
 

@@ -22,6 +22,7 @@ from vedette.twin_controller.policy import Network
 from vedette.twin_controller.view import LAST_CHOICE, VIEW_SIZE
 
 USUAL_GAIN = 0.01  # of reward a second
+EVENING = 0.75  # at 1, every view would count alike, whatever is at stake
 
 
 def train_ppo(run: Run, practice: Practice, settings: Settings) -> Network:
@@ -89,7 +90,7 @@ def _by_forecast(
         both = (torch.cat([one[None], more]) for one, more in zip(best, tries, strict=True))
         earned = torch.from_numpy(practice.env.forecast(as_choice(*both))[1:])
         gains = (earned - earned.mean(0)).float() / USUAL_GAIN
-        scaled = gains / (stakes(views)[..., 0].clamp(min=-2) * settings.evening).exp()
+        scaled = gains / (stakes(views)[..., 0].clamp(min=-2) * EVENING).exp()
         steps.append((scaled, *tries, views[None], views[None], gains.abs().mean(0)[None]))
         practice.step(as_choice(*best))
     return [torch.cat(column, 1) for column in zip(*steps, strict=True)]

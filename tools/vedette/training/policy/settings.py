@@ -24,7 +24,6 @@ class Settings:
     shared: bool = False  # one actor for all nodes
     concentration: float = 5  # of the Dirichlet head: more is less noise
     tries: int = 0  # choices that `forecast` scores for each view; with none, a critic is learned
-    evening: float = 1
     learning_rate: float = 3e-4
     anneal: bool = False
     gamma: float = 0.99  # for one step
@@ -55,10 +54,10 @@ class Settings:
 
 PRESETS = {
     "fast": Settings(
-        steps=60_000_000,
+        steps=50_000_000,
         episodes=512,
         curriculum=False,
-        hold=20,
+        hold=21,  # flights start on whole seconds, which views must not favour
         batch=2048,
         minibatch=512,
         epochs=1,
