@@ -297,9 +297,9 @@ def test_the_wait_for_weak_labels_ends(flyer, by_s):
     assert by_s - 0.3 < warned_s <= by_s
 
 
-@pytest.mark.parametrize(("sigma_mps", "warns"), [(3.7, True), (4.3, False)])
+@pytest.mark.parametrize(("sigma_mps", "warns"), [(1.8, True), (2.2, False)])
 def test_a_newborn_track_warns_at_once_if_it_plainly_closes(sigma_mps, warns):
-    flyer = Flyer((0, -210, 60), (0, 12, 0), sigma_mps=sigma_mps)
+    flyer = Flyer((0, -155, 60), (0, 6, 0), sigma_mps=sigma_mps)
 
     assert ("warning" in Watch().play(0.2, flyer).levels()) == warns
 

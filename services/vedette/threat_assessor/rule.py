@@ -40,7 +40,7 @@ OVERTAKEN_HALF_LIFE_S = 0.5  # of evidence against, once entry is certain
 COURSE_HALF_LIFE_S = 1.0
 CERTAIN, IMMINENT_S = 0.98, 8.0  # an entry this sure and this soon warns with no wait
 # A filter's first speeds are too low and too blurred, so a newborn track that closes needs less.
-NEWBORN_S, NEWBORN_CHANCE, NEWBORN_IMMINENT_S = 0.5, 0.75, 10.0
+NEWBORN_S, NEWBORN_CHANCE, NEWBORN_IMMINENT_S = 0.5, 0.9, 10.0
 FIRM_LOOKS, FIRM_S = 2.5, 2.0  # bearings can cross by chance, but not so often or for so long
 VAGUE_M = 20.0  # a track that was ever this blurred may have fed on clutter, and needs more:
 VAGUE_LOOKS, VAGUE_S = 15.0, 6.0
