@@ -22,7 +22,7 @@ from vedette.site.base import Id
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 32
-MAX_ITEMS = 50_000  # of one list, each of which may be a fault that is costly to hold
+MAX_ITEMS = 100_000  # of one list, each of which may be a fault that is costly to hold
 MAX_VALUES = 500_000  # with aliases expanded
 VALUE_CHARACTERS = 64  # longer text counts as several, or its aliases would be a way round
 MAX_SHOWN = 200
@@ -38,9 +38,8 @@ PATTERNS_IN_WORDS = {
     "starting with a letter or digit"
 }
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
-_CURLY = re.compile(
-    "[\u201c\u201d\u201e\u2018\u2019]([^\u201c\u201d\u2018\u2019]*)[\u201c\u201d\u2018\u2019]"
-)
+# One pair round all of the text. A closing single quote elsewhere is an apostrophe.
+CURLY = re.compile("([\u201c-\u201e][^\u201c-\u201e]*[\u201c\u201d]|\u2018[^\u2018]*\u2019)$")
 _PLAIN_NUMBERS = "write a number as in -1234.5, with no comma, space or unit"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _SHAPES = {
@@ -214,8 +213,8 @@ class _Reader:
 def _scalar(text: str, plain: bool) -> Any:
     if plain and text in _NULLS:
         return None
-    if plain and (quoted := _CURLY.fullmatch(text)):  # a word processor's quotes are quotes
-        text = quoted[1]
+    if plain and CURLY.match(text):  # a word processor's quotes are quotes
+        text = text[1:-1]
     if match := _NUMBER.fullmatch(text):
         number = float(text) if match[1] else int(text)
         if str(number) == text:

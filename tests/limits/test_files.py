@@ -58,19 +58,23 @@ CASES = [
         lambda: SITE + "risk_map: {extent_m: [0, 0, 2001, 2000], cell_m: 1}",
         "4,000,000",
     ),
-    ("site.yaml", lambda: SITE + f"zones: {[{}] * 50_001}", "50,000 items"),
+    ("site.yaml", lambda: SITE + f"zones: {[{}] * 100_001}", "100,000 items"),
     ("z.kml", lambda: ENDLESS, "33,554,432 bytes"),
     ("z.kml", entities, "entities"),
     ("z.kml", lambda: "<a>" * 1_000_001, "1,000,000 tags"),
     ("z.kml", lambda: "<a" + ' b=""' * 1_000_001 + "/>", "as many attributes"),
-    ("z.kml", lambda: f"<k>{RING.format('4,52 ' * 20_002)}</k>", "20,000 corners"),
-    ("z.kml", lambda: f"<k>{RING.format('4,5 ' * 8_000_000)}</k>", "20,000 corners"),
+    (
+        "z.kml",
+        lambda: f"<k>{RING.format(' '.join(f'4.{k:05},52' for k in range(20_002)))}</k>",
+        "20000",
+    ),
+    ("z.kml", lambda: f"<k>{RING.format('4,5 ' * 8_000_000)}</k>", "200,000 positions"),
     ("z.kmz", lambda: zipped("doc.kml", " " * 34_000_000), "unpacks to more than"),
     ("z.geojson", lambda: "[" * 100_000, "nested too deeply"),
-    ("z.geojson", lambda: "[" + "{}," * 10**7, "1,500,000 lists"),
+    ("z.geojson", lambda: "[" + "{}," * 10**7, "2,000,000 lists"),
     ("z.geojson", lambda: "[" + "0," * 10**7, "5,000,000 values"),
     ("z.geojson", lambda: geometry("Polygon", "0", 2_000_000), "coordinates"),
-    ("z.geojson", lambda: geometry("LineString", "[4, 52]", 20_002), "20001 items"),
+    ("z.geojson", lambda: geometry("LineString", "[4, 52]", 200_001), "200000 items"),
     ("z.geojson", lambda: geometry("MultiPoint", "[4, 52]", 20_001), "20,000 shapes"),
     ("t.csv", lambda: ENDLESS, "65,536 characters"),
     ("t.csv", lambda: TRACKS + "1" * 65_536, "65,536 characters"),
@@ -95,6 +99,15 @@ COMMANDS = {
     "t": ["score", "{}", "{}"],
     "keys/n": ["keys", "list", "site.yaml"],
 }
+
+
+def test_very_wide_rows_are_read_in_little_memory(tmp_path, monkeypatch):
+    import_module("vedette.sim.scoring")
+    monkeypatch.chdir(tmp_path)
+
+    error = refusal("t.csv", TRACKS + ("12," * 21_000 + "\n") * 512)
+
+    assert isinstance(error, InputError) and "more cells than" in str(error)
 
 
 def refusal(name, content):

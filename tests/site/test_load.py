@@ -219,3 +219,36 @@ def test_an_output_may_name_only_real_nodes(tmp_path):
     )
     with pytest.raises(InputError, match=r"6.*no node is called 'nort'; did you mean 'north'"):
         load_site(path)
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("\u201cO\u2019Brien\u2019s\u201d", "O\u2019Brien\u2019s"),
+        ("\u2019t Jans\u2019", "\u2019t Jans\u2019"),
+        ("\u201cA\u201d and \u201cB\u201d", "\u201cA\u201d and \u201cB\u201d"),
+        ("'\u201cCore\u201d'", "\u201cCore\u201d"),
+    ],
+)
+def test_a_name_keeps_its_own_apostrophes_and_quotes_through_a_dump(load, typed, name):
+    site = load(one_sensor("id: s, kind: rf") + f"name: {typed}")
+    assert site.name == load(dump_site(site)).name == name
+
+
+@pytest.mark.parametrize(
+    ("origin", "place", "range_m", "warned"),
+    [
+        ((51.5, -0.43), (51.5, 0.43), 5e3, True),
+        ((51.5, -0.43), (51.5, 0.43), 1e5, False),
+        ((0.27, 32.5), (-0.27, 32.5), 5e3, True),
+        ((30.05, 31.24), (31.2, 29.95), 5e3, True),
+        ((52, 4), (52, 4.88), 5e3, False),
+    ],
+)
+def test_a_real_sensor_that_looks_like_a_slip_is_kept(load, caplog, origin, place, range_m, warned):
+    keys = "lat_deg: {}, lon_deg: {}, height_m: 0"
+    radar = f"id: s, kind: radar, max_range_m: {range_m}, {keys.format(*place)}"
+    head = f"version: 1\norigin: {{{keys.format(*origin)}}}\n"
+    site = load(head + f"nodes: [{{id: a, sensors: [{{{radar}}}]}}]")
+    assert max(map(abs, site.sensors[0].position_m)) > 59_000
+    assert ("Sensor s is " in caplog.text) == warned

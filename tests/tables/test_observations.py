@@ -378,3 +378,16 @@ def test_a_position_s_own_error_is_in_metres_and_reads_back(read, tmp_path):
     np.testing.assert_equal(recording.rows["sigma_deg"], [2, 300, np.nan])
     write_observations(tmp_path / "again.csv", SITE, recording)
     assert content(read_observations(tmp_path / "again.csv", SITE)) == content(recording)
+
+
+@pytest.mark.parametrize(("delimiter", "mark"), [*product(";\t", ".,")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time_s|sensor_id|range_m\n10.000|radar|1.250\n10.100|radar|900.000\n",
+        "time_s|sensor_id|azimuth_deg|range_m\n1|radar|1.250|1.250\n2|radar|45|900\n",
+    ],
+)
+def test_times_or_angles_with_three_decimals_settle_the_mark(read, text, delimiter, mark):
+    recording = read(text.replace("|", delimiter).replace(".", mark))
+    assert recording.rows["range_m"].tolist() == [1.25, 900]

@@ -190,11 +190,39 @@ def test_an_unusable_file_names_the_place_and_the_cause(read, content, message):
         read(content)
 
 
-def test_a_swap_is_refused_where_latitude_and_longitude_are_alike(read):
+def test_what_may_be_a_swap_or_another_town_is_kept_and_named(read, caplog):
     cairo = [(x + 27, y - 22) for x, y in SQUARE]
 
-    with pytest.raises(InputError, match=r"placemark 2.*swapped"):
-        read(kml(polygon(cairo), polygon([c[::-1] for c in cairo])), Frame(30, 31, 0))
+    assert len(read(kml(polygon(cairo), polygon([c[::-1] for c in cairo])), Frame(30, 31, 0))) == 2
+    assert "placemark 2" in caplog.text and "swapped" in caplog.text
+
+
+def test_across_the_meridian_a_corridor_is_kept_and_a_lost_sign_is_refused(read, caplog):
+    corridor, frame = [(-0.3, 51.5), (0.3, 51.5), (0.3, 51.51), (-0.3, 51.51)], Frame(51.5, -0.3, 0)
+    yard = polygon([(x - 3.7, y - 0.5) for x, y in SQUARE])
+
+    assert len(read(kml(polygon(corridor)), frame)) == 1 and "sign of its" in caplog.text
+    assert len(read(kml(yard, "<Point><coordinates>-0.3,51.9</coordinates></Point>"), frame)) == 1
+    with pytest.raises(InputError, match="sign of its longitude"):
+        read(kml(yard), frame)
+
+
+def test_a_far_outline_of_any_usual_length_is_only_left_out(read):
+    coast = [(94 + k / 1e5, 52 + k % 2 / 1e3) for k in range(25_000)]
+
+    assert len(read(kml(polygon(), polygon(coast)))) == 1
+    assert len(read(geojson("MultiPolygon", [[SQUARE], [coast]]))) == 1
+
+
+def test_a_site_holds_five_full_zone_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("vedette.zones.files.MAX_ZONES", 2)
+    (tmp_path / "z.kml").write_text(kml(polygon(), polygon()))
+    head = "version: 1\norigin: {lat_deg: 52, lon_deg: 4, height_m: 0}\nnodes: [{id: a}]\nzones:\n"
+    (path := tmp_path / "site.yaml").write_text(head + "- file: z.kml\n" * 5)
+    assert len(load_site(path).zones) == 10
+    path.write_text(head + "- file: z.kml\n" * 6)
+    with pytest.raises(InputError, match="files are over the limit of 10 shapes"):
+        load_site(path)
 
 
 def test_a_wide_zone_across_the_meridian_is_no_slip(read):

@@ -1,5 +1,6 @@
 """Reads and writes the site file, with the checks that span more than one of its sections."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,22 @@ from vedette.errors import InputError, suggestion
 from vedette.site.feeds import ENTRY_POINTS, FORMATS, usual_format
 from vedette.site.model import Origin, Site
 from vedette.site.risk import check_scouts
-from vedette.site.slips import FARTHEST_M, how_far, slip_in
+from vedette.site.sensor import Sensor
+from vedette.site.slips import FARTHEST_M, SURE_M, how_far, slip_in
 from vedette.site.zone import Zone
-from vedette.yamlfile import Location, Model, Problem, entries, load_model
+from vedette.yamlfile import CURLY, Location, Model, Problem, entries, load_model
 
 MAX_SENSORS = 32_767  # rows name a sensor in 16 bits
 _GEODETIC = ("lat_deg", "lon_deg", "height_m")
+
+log = logging.getLogger(__name__)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes a name that is itself in curly quotes, or loading would take those off."""
+
+
+_Dumper.add_implicit_resolver("!curly", CURLY, None)  # type: ignore[no-untyped-call]
 
 
 def load_site(path: Path | str) -> Site:
@@ -30,7 +41,7 @@ def load_site(path: Path | str) -> Site:
             return
         from vedette.zones.files import Room, read_zone_file
 
-        room = Room()
+        room = Room.of_a_site()
         for index, given in files:
             if not (entry := _valid(Zone, given)):
                 continue
@@ -61,7 +72,9 @@ def load_site_of(path: Path, node_id: str) -> Site:
 def dump_site(site: Site) -> str:
     """YAML that loads as an equal site."""
     data = site_data(site)
-    return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    return yaml.dump(
+        data, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )
 
 
 def site_data(site: Site) -> dict[str, Any]:
@@ -127,9 +140,19 @@ def _placed(data: dict[str, Any]) -> Iterator[Problem]:
             yield location, f"has half a place; add {' and '.join(lacking)}"
         elif origin and (place := _valid(Origin, {key: sensor[key] for key in _GEODETIC})):
             away_m, mend = slip_in(place.lat_deg, place.lon_deg, origin.frame)
-            if mend or away_m > FARTHEST_M:
-                text = f"{how_far(away_m)}; {mend or 'check its place'}, and the origin's"
-                yield location, f"{text}. If both are right, give position_m"
+            if away_m <= FARTHEST_M and (not mend or _reaches(sensor, away_m)):
+                continue
+            text = f"{how_far(away_m)}; {mend or 'check its place'}, and the origin's"
+            text += ". If both are right, give position_m"
+            if away_m > SURE_M:
+                yield location, text
+            else:
+                log.warning("Sensor %s %s.", sensor.get("id"), text)
+
+
+def _reaches(given: dict[str, Any], away_m: float) -> bool:
+    sensor = _valid(Sensor, given)
+    return sensor is not None and sensor.max_range_m >= away_m
 
 
 def _senders(data: dict[str, Any]) -> Iterator[Problem]:

@@ -8,11 +8,12 @@ from vedette.geo import Frame
 SITE_M = 2e4
 SURE_M = 2e5  # nearer, a real place can look like a slip, as Alexandria does from Cairo
 FARTHEST_M = 1e6  # the frame's limit
+SWAPPED = "check whether its latitude and longitude are swapped"
 _MENDS = (
     "check the sign of its longitude",
     "check the sign of its latitude",
     "check the sign of its longitude and latitude",
-    "check whether its latitude and longitude are swapped",
+    SWAPPED,
 )
 
 

@@ -29,6 +29,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(?=.)(\1\d{3})*((?!\1)[.,]\d
 _SPACED = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}\b)")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
+_SMALL = re.compile(r".*(_deg|_degrees|_mps|latitude|longitude)|lat|lon")  # never in thousands
 
 
 class Column(Protocol):
@@ -40,14 +41,17 @@ def decimal_marks(columns: Mapping[str, Sequence[str]], delimiter: str) -> dict[
     """Each column's decimal mark, or "" if it cannot be told, since 1,234 may be either.
 
     A column goes by its own numbers that can be read only one way, or else by the other columns,
-    or else by the mark that goes with the separator. But 1.250 above 900 may well be thousands.
+    or else by those that hold no thousands, or else by the mark that goes with the separator. But
+    a distance of 1.250 above one of 900 may well be thousands.
     """
-    sure: dict[str, str] = {}
+    sure, likely = dict[str, str](), set[str]()
     for name, cells in columns.items():
-        marked = filter(None, (_DECIMAL.fullmatch(cell.strip()) for cell in cells))
+        marked = [match for cell in cells if (match := _DECIMAL.fullmatch(cell.strip()))]
         if marks := [match[1] for match in marked if not _AMBIGUOUS.fullmatch(match[0])]:
             sure[name] = max(".,", key=marks.count)
-    used = set(sure.values())
+        elif _SMALL.fullmatch(name) or (name == "time_s" and not _mixed(cells)):
+            likely |= {match[1] for match in marked}
+    used = set(sure.values()) or likely
     if not used and (delimiter == "," or not any(map(_mixed, columns.values()))):
         used = {"," if delimiter == ";" else "."}
     usual = used.pop() if len(used) == 1 else ""

@@ -23,6 +23,7 @@ MAX_TITLE_LINES = 100
 MAX_COLUMNS = 2000
 _SAVE_AS = "save the file as CSV UTF-8"
 _BATCH_LINES = 512  # small enough to stay in the processor's cache
+_BATCH_CELLS, _STEP_LINES = 1_000_000, 32  # very wide rows come in smaller batches
 
 
 class _Header(NamedTuple):
@@ -148,7 +149,11 @@ class _Reading:
         while True:
             start, rows = header.line + reader.line_num + 1, list[list[str]]()
             try:
-                rows.extend(islice(reader, _BATCH_LINES))
+                cells = 0
+                for at in range(0, _BATCH_LINES, _STEP_LINES):
+                    rows.extend(islice(reader, _STEP_LINES))
+                    if (cells := cells + sum(map(len, rows[at:]))) > _BATCH_CELLS:
+                        break
             except csv.Error:  # a cell past the module's own limit
                 line = start + sum(1 + "".join(row).count("\n") for row in rows)
                 raise self._refusal(line, "a quote opens here and is never closed") from None

@@ -13,6 +13,7 @@ from vedette.arrays import Array
 from vedette.errors import InputError
 
 MAX_BYTES = 32 * 2**20
+MAX_POSITIONS = 200_000  # of an outline. It may be too long for a zone, yet far away and left out
 
 Level = Literal["ground", "sea level", "ellipsoid"]
 

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import shapely
@@ -15,7 +16,7 @@ import shapely
 from vedette.arrays import Array
 from vedette.files import read_whole
 from vedette.geo import Frame
-from vedette.site.slips import FARTHEST_M, how_far, slip_in
+from vedette.site.slips import FARTHEST_M, SITE_M, SURE_M, SWAPPED, how_far, slip_in
 from vedette.site.zone import MAX_CORNERS, MAX_NAME, Zone
 from vedette.zones.drawn import MAX_BYTES, Drawn, Height, blaming
 from vedette.zones.geojson import read_geojson
@@ -27,8 +28,8 @@ READERS: dict[str, Callable[[bytes], Iterator[Drawn]]] = {
     ".geojson": read_geojson,
     ".json": read_geojson,
 }
-MAX_ZONES = 20_000
-MAX_ALL_CORNERS = 1_000_000
+MAX_ZONES, MAX_FILE_CORNERS = 20_000, 1_000_000
+FULL_FILES = 5  # a site's zone files hold no more than this many between them
 NEAR_M = 1e5
 STEP_DEG = 0.05  # an edge that is straight in degrees bends by under a metre in this length
 EARTH_RADIUS_M = 6.371e6
@@ -38,23 +39,28 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Room:
-    """What a site's zone files may still hold between them."""
+    """Counts what a zone file holds, or all of a site's."""
 
-    shapes: int = MAX_ZONES
-    corners: int = MAX_ALL_CORNERS
+    whose: str = "it is"
+    files: int = 1
+    shapes: int = 0
+    corners: int = 0
+
+    @classmethod
+    def of_a_site(cls) -> Self:
+        return cls("the site's zone files are", FULL_FILES)
 
     def take(self, shapes: int, corners: int) -> None:
-        self.shapes, self.corners = self.shapes - shapes, self.corners - corners
-        if min(self.shapes, self.corners) < 0:
-            raise ValueError(
-                f"the site's zone files are over the limit of {MAX_ZONES:,} shapes or "
-                f"{MAX_ALL_CORNERS:,} corners"
-            )
+        self.shapes, self.corners = self.shapes + shapes, self.corners + corners
+        most_shapes, most_corners = self.files * MAX_ZONES, self.files * MAX_FILE_CORNERS
+        if self.shapes > most_shapes or self.corners > most_corners:
+            limits = f"{most_shapes:,} shapes or {most_corners:,} corners"
+            raise ValueError(f"{self.whose} over the limit of {limits}")
 
 
 def read_zone_file(entry: Zone, path: Path, frame: Frame, room: Room | None = None) -> list[Zone]:
     """At least one zone, or an `InputError` that names the file, the placemark and the cause."""
-    room = room or Room()
+    room, own = room or Room.of_a_site(), Room()
     with blaming(path):
         room.take(0, 0)
         if (read := READERS.get(path.suffix.lower())) is None:
@@ -64,8 +70,10 @@ def read_zone_file(entry: Zone, path: Path, frame: Frame, room: Room | None = No
         shapes = []
         for drawn in read(content):
             room.take(1, sum(map(len, drawn.rings_deg)))
+            own.take(1, 0)  # the corners of what is left out do not count
             shapes.append(drawn)
-        _refuse_slips(shapes, frame)
+        for doubt in _slips(shapes, frame)[:1]:
+            log.warning("%s: %s.", path, doubt)
         zones, left_out = [], []
         for count, drawn in enumerate(shapes, 1):
             with blaming(drawn.place):
@@ -74,8 +82,9 @@ def read_zone_file(entry: Zone, path: Path, frame: Frame, room: Room | None = No
                 left_out.append((drawn.place, placed))
             else:
                 zones.append(placed)
-                # Long edges have been given more corners.
                 corners = len(placed.polygon_m or ()) + sum(map(len, placed.holes_m))
+                own.take(0, corners)
+                # Long edges have been given more corners.
                 room.take(0, max(corners - sum(map(len, drawn.rings_deg)), 0))
         if not zones:
             raise ValueError(": ".join(["holds no zone", *map(" ".join, left_out[:1])]))
@@ -89,17 +98,22 @@ class _Far(str):
     """Why a zone that the frame cannot hold is left out."""
 
 
-def _refuse_slips(shapes: list[Drawn], frame: Frame) -> None:
-    """A national file has shapes that look like slips by chance, but then others about as far."""
-    found = [
-        (drawn.place, *slip_in(drawn.rings_deg[0][:, 1], drawn.rings_deg[0][:, 0], frame))
-        for drawn in shapes
-        if not drawn.is_pin
-    ]
-    rest_m = max((away_m for _, away_m, mend in found if not mend), default=0)
-    for place, away_m, mend in found:
-        if mend and away_m > min(2 * rest_m, FARTHEST_M):
-            raise ValueError(f"{place}: a corner {how_far(away_m)}; {mend}")
+def _slips(shapes: list[Drawn], frame: Frame) -> list[str]:
+    """Refuses what is surely a slip, and returns what may be one.
+
+    A national file has shapes that look like slips by chance, but then others about as far.
+    """
+    found = [(drawn, *slip_in(*drawn.rings_deg[0].T[::-1], frame)) for drawn in shapes]
+    # A stray pin on the far side of the country makes no national file.
+    found = [each for each in found if not each[0].is_pin or each[1] < SURE_M]
+    rest_m, doubts = max((away_m for _, away_m, mend in found if not mend), default=0), []
+    for drawn, away_m, mend in found:
+        if mend and not drawn.is_pin and away_m > min(2 * rest_m, FARTHEST_M):
+            doubts.append(f"{drawn.place}: a corner {how_far(away_m)}; {mend}")
+            apart = np.linalg.norm(_enu_m(drawn.rings_deg[0], frame), axis=1).min() > SITE_M
+            if away_m > SURE_M or (apart and mend != SWAPPED):
+                raise ValueError(doubts[-1])
+    return doubts
 
 
 def _enu_m(ring_deg: Array, frame: Frame) -> Array:

@@ -9,10 +9,19 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, FailFast, Field, TypeAdapter
 
-from vedette.site.zone import MAX_CORNERS
-from vedette.zones.drawn import Drawn, Height, Level, blaming, closed, one_line, place_of, positions
+from vedette.zones.drawn import (
+    MAX_POSITIONS,
+    Drawn,
+    Height,
+    Level,
+    blaming,
+    closed,
+    one_line,
+    place_of,
+    positions,
+)
 
-MAX_BRACKETS, MAX_VALUES = 1_500_000, 5_000_000
+MAX_BRACKETS, MAX_VALUES = 2_000_000, 5_000_000
 FOOT_M = 0.3048
 RADIUS_KEYS = ("radius", "radius_m")
 Upper = BeforeValidator(lambda word: word.upper() if isinstance(word, str) else word)
@@ -22,7 +31,7 @@ Radius = Annotated[float, Field(gt=0, le=1e6)]
 
 Item = TypeVar("Item")
 Listed = Annotated[list[Item], FailFast()]  # or millions of faults would each be described
-_Ring = Annotated[Listed[Listed[float]], Field(max_length=MAX_CORNERS + 1)]
+_Ring = Annotated[Listed[Listed[float]], Field(max_length=MAX_POSITIONS)]
 
 _POLYGON: TypeAdapter[list[_Ring]] = TypeAdapter(
     Annotated[Listed[_Ring], Field(min_length=1, max_length=1001)]

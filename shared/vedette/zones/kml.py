@@ -17,9 +17,9 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from vedette.arrays import Array
-from vedette.site.zone import MAX_CORNERS
 from vedette.zones.drawn import (
     MAX_BYTES,
+    MAX_POSITIONS,
     Drawn,
     Height,
     Level,
@@ -87,10 +87,10 @@ def read_kml(content: bytes, beside: Collection[str] = ()) -> Iterator[Drawn]:
 
 def _positions(element: Element) -> Array:
     # Even with spaces round its commas, a position is under seven pieces.
-    pieces = element.findtext("{*}coordinates", "").split(maxsplit=7 * MAX_CORNERS)
-    listed = re.sub(r" ?, ?", ",", " ".join(pieces[: 7 * MAX_CORNERS])).split()
-    if len(listed) > MAX_CORNERS + 1:  # the last repeats the first
-        raise ValueError(f"an outline is over the limit of {MAX_CORNERS:,} corners")
+    pieces = element.findtext("{*}coordinates", "").split(maxsplit=7 * MAX_POSITIONS)
+    listed = re.sub(r" ?, ?", ",", " ".join(pieces[: 7 * MAX_POSITIONS])).split()
+    if len(listed) > MAX_POSITIONS:
+        raise ValueError(f"an outline is over the limit of {MAX_POSITIONS:,} positions")
     words = [word.rstrip(",").split(",", 3) for word in listed]
     if any(len(word) > 3 for word in words):
         raise ValueError("a position has more than three numbers; decimals need a point")
