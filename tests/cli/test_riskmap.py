@@ -175,3 +175,8 @@ def test_a_fit_finds_how_rare_targets_are_and_how_fast_they_move(
 def test_a_fit_to_a_few_empty_looks_claims_little(riskmap):
     riskmap(HEADER + "0,uav1,10,10,0\n0,uav1,60,10,0\n", "--fit")
     assert "{prior: 0.3, half_life_s: 100}" in riskmap.result.stdout
+
+
+def test_a_fit_to_no_looks_is_refused(riskmap):
+    with pytest.raises(InputError, match="--fit: no scout's look"):
+        riskmap(HEADER + "100,uav1,10,10,0\n", "--fit", "--at", "50")

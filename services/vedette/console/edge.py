@@ -16,7 +16,6 @@ from vedette.console.actions import Actions
 from vedette.console.api import Api
 from vedette.console.basemap import Basemap
 from vedette.console.board import Board
-from vedette.console.guard import is_our_fault
 from vedette.console.history import Past
 from vedette.console.logins import Logins
 from vedette.console.viewers import Viewers
@@ -30,6 +29,7 @@ from vedette.messages.sensing import SensorStatus
 from vedette.messages.threat import Threats
 from vedette.messages.twin import Advice
 from vedette.runtime.edge import Edge, Place
+from vedette.runtime.http import is_our_fault
 from vedette.site.console import is_loopback
 
 URL_FILE = "console.url"

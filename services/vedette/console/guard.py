@@ -1,13 +1,11 @@
 """What every request passes: where it came from, what it holds, and how it is refused."""
 
 import asyncio
-import logging
 from collections.abc import Mapping
 from typing import TypeVar
 from urllib.parse import urlsplit
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -109,12 +107,6 @@ def guard(needs_login: bool) -> Middleware:
             return reply({"error": cause}, error.status, kept)
 
     return handle
-
-
-def is_our_fault(record: logging.LogRecord) -> bool:
-    """A malformed request gets its 400. A traceback for each would fill the log."""
-    error = record.exc_info[1] if record.exc_info else None
-    return not isinstance(error, HttpProcessingError | web.RequestPayloadError | ConnectionError)
 
 
 async def add_headers(_request: web.Request, response: web.StreamResponse) -> None:

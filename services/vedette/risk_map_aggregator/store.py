@@ -54,7 +54,9 @@ class Store:
             self._db.execute("BEGIN")
             saved = self._db.execute("SELECT * FROM checkpoint WHERE grid = ?", [self._grid])
             checkpoint, packed = saved.fetchone(), bytearray()
-            for [part] in self._db.execute("SELECT packed FROM evidence"):
+            for [part] in self._db.execute(
+                "SELECT ifnull(CAST(packed AS BLOB), x'00') FROM evidence"
+            ):
                 packed += part
         try:
             settled = None
@@ -63,7 +65,7 @@ class Store:
                 arrays = (np.frombuffer(each, "<i8") for each in times_ns)
                 settled = Settled(checkpoint[1], np.frombuffer(odds, "<f8"), *arrays)
             return Restored(settled=settled, rows=np.frombuffer(packed, EVIDENCE))
-        except (zlib.error, ValueError) as error:
+        except (zlib.error, ValueError, TypeError) as error:
             raise sqlite3.DatabaseError(f"its contents are damaged: {error}") from None
 
     def save(self, batches: Sequence[Records], checkpoint: Checkpoint | None) -> None:

@@ -21,6 +21,10 @@ CREATE INDEX finds_first ON waiting (found DESC, id);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+_DAMAGE = f"""
+SELECT 1 FROM pragma_integrity_check WHERE integrity_check != 'ok' UNION ALL
+SELECT 1 FROM waiting WHERE typeof(packed) != 'blob' OR length(packed) != {REPORT.itemsize}
+"""
 
 
 class Spool:
@@ -39,6 +43,9 @@ class Spool:
             elif version != VERSION:
                 raise InputError(f"{path}: its format is {version}, and this vedette has {VERSION}")
             self.count: int = self._db.execute("SELECT count(*) FROM waiting").fetchone()[0]
+            if self._db.execute(_DAMAGE).fetchone():
+                self._db.close()
+                raise InputError(f"{path}: it is damaged; move it away, and the scout starts anew")
         except sqlite3.Error as error:
             busy = error.sqlite_errorname == "SQLITE_BUSY"
             raise InputError(f"{path}: {'this scout is running' if busy else error}") from None

@@ -8,6 +8,7 @@ grid. Where scouts chose to look does not bias that, even if they chose by the m
 import numpy as np
 
 from vedette.arrays import Array, Ints, Records
+from vedette.errors import InputError
 from vedette.messages.base import SECOND_NS
 from vedette.messages.risk import SIGHTING
 from vedette.risk_map_aggregator.grid import Grid
@@ -31,7 +32,7 @@ def fit(grid: Grid, rows: Records) -> RiskMap:
     half_lives_s = np.array([settings.half_life_s, *HALF_LIVES_S])
     cells, time_ns, ratio = _looks(grid, rows)
     if not len(cells):
-        return settings
+        raise InputError("--fit: no scout's look, outside the `areas`, is there to learn from")
     # As if one more cell had held a target, and one had not: no finds never mean no risk.
     scores = _log_likelihoods(cells, time_ns, ratio, half_lives_s) + np.log(PRIORS * (1 - PRIORS))
     likely = np.flatnonzero(scores.max(axis=1) >= scores.max() - _AS_LIKELY)
