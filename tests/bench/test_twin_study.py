@@ -7,7 +7,7 @@ from vedette.training.policy.settings import PRESETS
 from vedette.twin_controller.policy import Rule
 
 
-def test_a_study_that_was_stopped_reports_its_whole_rows_and_repeats_none(tmp_path, monkeypatch):
+def test_a_study_that_was_stopped_reports_what_ended_and_repeats_none(tmp_path, monkeypatch):
     needs.torch()
     from vedette.bench import twin_scores, twin_study
 
@@ -28,4 +28,4 @@ def test_a_study_that_was_stopped_reports_its_whole_rows_and_repeats_none(tmp_pa
     names = [measure.name for measure in twin_study.report(tmp_path)]
     assert names == ["study: tuned rule, return", "study: MAPPO, fast, return"]
     rows = (tmp_path / "twin-weight.md").read_text().splitlines()[2:]
-    assert [row.split()[1] for row in rows] == ["1"]
+    assert [row.split()[1:4:2] for row in rows] == [["0.2", "1"], ["1", "2"]]

@@ -64,7 +64,7 @@ def _trivial() -> list[Policy]:
 
 
 def beside_the_rule(options: Options, learned: Policy) -> Iterator[Measure]:
-    rows, episodes = [], MANY_UNSEEN[:900] if options.full else UNSEEN
+    rows, episodes = [], MANY_UNSEEN[:450] if options.full else UNSEEN
     for site, worlds in (("airspace", [airspace()]), ("yard", [yard()])):
         policies: dict[str, Policy] = {"rule": Rule(), "learned": learned}
         if site == "yard":  # it has the kinds that a real node tasks
@@ -99,7 +99,7 @@ def with_real_services(
     world, rows = airspace(), []
     episodes = [draw_episode(world, seed) for seed in seeds]
     flown: dict[str, Records] = {}
-    policies: dict[str, Policy] = {"even split": EVEN, "rule": Rule(), "learned": learned}
+    policies: dict[str, Policy] = {"rule": Rule(), "learned": learned}
     for name, policy in policies.items():
         flown[name] = np.concatenate([twin_loop.fly(episode, policy) for episode in episodes])
         rows.append(["real services", name, *cells([flown[name]], tuple(AIMS))])

@@ -1,7 +1,7 @@
 """Retrains every method on one budget, with the reward-weight sweep and 2, 4 and 8 nodes.
 
 A process on each core takes runs in turn. Each keeps its checkpoint and scores in the output
-folder, so a study that was stopped carries on, and the tables hold every row that is complete.
+folder, so a study that was stopped carries on, and the tables hold the runs that have ended.
 """
 
 import multiprocessing
@@ -24,7 +24,7 @@ from vedette.training.policy.results import smoothed
 from vedette.training.policy.rule_search import tune_rule
 from vedette.training.policy.settings import WEIGHTS, Method, Settings, settings_for
 from vedette.training.policy.train import train
-from vedette.training.policy.worlds import CATEGORIES, TERRAIN_NAMES, airspace
+from vedette.training.policy.worlds import CATEGORIES, TERRAIN_NAMES, airspace, yard
 
 SEEDS = (0, 42, 123, 456, 789)
 STEPS = 5_000_000
@@ -65,11 +65,14 @@ class Result(NamedTuple):
 
 
 def run(out_dir: Path) -> Iterator[Measure]:
-    rows = dict.fromkeys([*COMPARED, *WEIGHTED, *SIZED, *PAPER * torch.cuda.is_available()])
+    if torch.cuda.is_available():
+        seeds = dict.fromkeys([*COMPARED, *WEIGHTED, *SIZED, *PAPER], 5)
+    else:
+        seeds = {row: 3 if row in COMPARED else 1 for row in (*COMPARED, *WEIGHTED, *SIZED)}
     cores, fresh = len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(cores, fresh, torch.set_num_threads, (1,)) as pool:
         jobs = [pool.submit(score_rule, out_dir)]
-        jobs += [pool.submit(learn, out_dir, row, seed) for row in rows for seed in SEEDS]
+        jobs += [pool.submit(learn, out_dir, row, s) for row in seeds for s in SEEDS[: seeds[row]]]
         try:
             for job in as_completed(jobs):
                 job.result()
@@ -86,7 +89,7 @@ def _keep(path: Path, **arrays: Array | Records) -> None:
 
 def score_rule(out_dir: Path) -> None:
     if not (path := out_dir / "twin-runs" / "rule.npz").exists():
-        rule, tallies = tune_rule([airspace()]), {}
+        rule, tallies = tune_rule([airspace(), yard()]), {}
         for nodes in NODES:
             worlds = [airspace(nodes)]
             tallies[str(nodes)] = np.stack([evaluate(rule, worlds, UNSEEN, s) for s in SEEDS])
@@ -107,17 +110,16 @@ def report(out_dir: Path) -> Iterator[Measure]:
     ruled, results = np.load(out_dir / "twin-runs" / "rule.npz"), {}
     for row in (*COMPARED, *PAPER, *WEIGHTED, *SIZED):
         paths = [row.folder(out_dir, seed) / "scores.npz" for seed in SEEDS]
-        if all(path.exists() for path in paths):
-            kept = [np.load(path) for path in paths]
+        if kept := [np.load(path) for path in paths if path.exists()]:
             results[row] = Result([k["tallies"] for k in kept], [k["curve"] for k in kept])
 
-    def line(row: Row, names: tuple[str, ...]) -> list[str]:
+    def line(row: Row) -> list[str]:
         runs = results[row].runs
-        return [*cells(runs, names), gain(runs, list(ruled[str(row.nodes)]))]
+        return [str(len(runs)), *cells(runs, BRIEF), gain(runs, list(ruled[str(row.nodes)]))]
 
-    brief = [*(HEADINGS[name] for name in BRIEF), "over the rule"]
+    brief = ["seeds", *(HEADINGS[name] for name in BRIEF), "over the rule"]
     for name, rows in (("weight", WEIGHTED), ("nodes", SIZED)):
-        lines = [[getattr(row, name), *line(row, BRIEF)] for row in rows if row in results]
+        lines = [[getattr(row, name), *line(row)] for row in rows if row in results]
         write_table(out_dir / f"twin-{name}.md", [name, *brief], lines)
     compared = [row for row in (*COMPARED, *PAPER) if row in results]
     named = {"tuned rule": Result(list(ruled["4"]), [])}
@@ -129,8 +131,11 @@ def report(out_dir: Path) -> Iterator[Measure]:
 
 def _write_methods(out_dir: Path, results: dict[str, Result]) -> None:
     ruled = results["tuned rule"].runs
-    rows = [[name, *cells(runs), gain(runs, ruled)] for name, (runs, _) in results.items()]
-    write_table(out_dir / "twin-methods.md", ["method", *HEADINGS.values(), "over the rule"], rows)
+    rows = [
+        [name, len(runs), *cells(runs), gain(runs, ruled)] for name, (runs, _) in results.items()
+    ]
+    header = ["method", "seeds", *HEADINGS.values(), "over the rule"]
+    write_table(out_dir / "twin-methods.md", header, rows)
     seeds = np.array(UNSEEN)
     groups = {f"category {name}": seeds % 3 == at for at, name in enumerate(CATEGORIES)}
     groups |= {name: seeds // 3 % 3 == at for at, name in enumerate(TERRAIN_NAMES)}
