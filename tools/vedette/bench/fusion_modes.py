@@ -14,6 +14,7 @@ from vedette.bench.fusion_runs import (
     ROUNDS,
     Mode,
     Pooled,
+    fixed_scene,
     occluded,
     percent,
     pooled,
@@ -24,9 +25,6 @@ from vedette.bench.plots import plot, write_table
 from vedette.sim.faults import Bursts, Faults
 from vedette.sim.scoring import Score, score
 from vedette.sim.simulation import simulate
-from vedette.site.load import load_site
-from vedette.tables.observations import read_observations
-from vedette.tables.paths import read_truth
 
 NOMINAL, SLOW = Faults(), Faults(delay_ms=56)  # the paper's hop, and the time of its rounds
 NETWORKS = {
@@ -46,14 +44,12 @@ class Run(NamedTuple):
 
 @cache
 def _run(options: Options, scene: str, seed: int, mode: Mode, faults: Faults, nodes: int) -> Run:
-    """Seed 0 is the fixed scene, which another generator made."""
+    """Seed 0 is the fixed scene."""
     if seed:
         made = simulate(scene, seed=seed, nodes=nodes)
         site, observations, truth = made.site, made.observations, made.truth
     else:
-        folder = options.data(f"scenes/{scene}")
-        site, truth = load_site(folder / "site.yaml"), read_truth(folder / "truth.csv")
-        observations = read_observations(folder / "observations.csv.gz", site)
+        site, observations, truth = fixed_scene(options, scene)
     replayed = mode.run(site, observations, faults=faults, seed=seed)
     return Run(score(replayed.tracks, truth), replayed.summary["link_bytes_per_s"] / 1000)
 

@@ -1,4 +1,4 @@
-"""What the fusion benches share: the ways of sharing, and one measured run of the mesh."""
+"""What the tracking and fusion benches share: scenes, the ways of sharing, and pooled scores."""
 
 import math
 from collections.abc import Iterable
@@ -14,9 +14,10 @@ from vedette.sim.replaying import Fusion, Replayed, replay
 from vedette.sim.scenario import Behaviour, Scenario
 from vedette.sim.scenario_files import load_scenario
 from vedette.sim.scoring import Measures
+from vedette.site.load import load_site
 from vedette.site.model import Site
-from vedette.tables.observations import Recording
-from vedette.tables.paths import Paths, make_truth
+from vedette.tables.observations import Recording, read_observations
+from vedette.tables.paths import Paths, make_truth, read_truth
 
 TRACKING = (INGEST, ESTIMATOR, PEER)
 
@@ -69,6 +70,14 @@ def pooled(scores: Iterable[Measures]) -> Pooled:
 
 def seeds(options: Options) -> range:
     return range(1, 9 if options.full else 3)
+
+
+def fixed_scene(options: Options, name: str) -> tuple[Site, Recording, Paths]:
+    """One that another generator made: its site, observations and truth."""
+    folder = options.data(f"scenes/{name}")
+    site = load_site(folder / "site.yaml")
+    observations = read_observations(folder / "observations.csv.gz", site)
+    return site, observations, read_truth(folder / "truth.csv")
 
 
 def between(truth: Paths, from_s: float, until_s: float) -> Paths:

@@ -78,9 +78,9 @@ def _detections(scene: Simulated) -> Iterator[tuple[int, set[Any]]]:
         yield int(scan["time_ns"][0]), {detection(row, models[row["sensor"]]) for row in scan}
 
 
-def jpda_tracks(scene: Simulated, psd_m2ps3: float = JPDA_PSD_M2PS3) -> Paths:
+def jpda_tracks(scene: Simulated) -> Paths:
     """It is also told the true chance of detection and density of clutter."""
-    predictor, updater = cruising(psd_m2ps3), ExtendedKalmanUpdater(None)
+    predictor, updater = cruising(JPDA_PSD_M2PS3), ExtendedKalmanUpdater(None)
     density = CLUTTER_PER_SCAN / np.radians(FOV_DEG) / np.radians(CLUTTER_TOP_DEG["camera"])
     associator = JPDA(PDAHypothesiser(predictor, updater, density, P_DETECT, prob_gate=0.999))
     tracks, estimates, due_ns = _true_starts(scene), [], 0

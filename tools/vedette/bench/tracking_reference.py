@@ -16,13 +16,13 @@ from scipy.linalg import block_diag
 from vedette.arrays import Array, Ints, Records
 from vedette.bench.tracking_tables import Estimate, as_paths
 from vedette.messages.base import SECOND_NS
+from vedette.messages.fusion import SOUND_MPS
 from vedette.sensing.sight import direction
 from vedette.site.model import Site
 from vedette.tables.paths import STEP_NS, Paths
 
 SLOT_NS = SECOND_NS // 20
 SLOT_S = SLOT_NS / SECOND_NS
-SOUND_MPS = 343.0
 # Cruising has white acceleration, in m^2/s^3; the others white jerk, in m^2/s^5.
 NOISE = (0.05, 4.0, 55.0)
 STAY = 0.987  # in one mode, for one slot
@@ -43,10 +43,7 @@ def _imm(place_m: Array) -> Any:
             F = np.array([[1, dt, 0], [0, 1, 0], [0, 0, 0]])
             Q = block_diag(Q_continuous_white_noise(2, dt, psd), psd * dt)
         kalman = KalmanFilter(9, 2)
-        kalman.F, kalman.Q = (
-            np.kron(F, np.eye(3)),
-            np.kron(Q, np.eye(3)),
-        )
+        kalman.F, kalman.Q = np.kron(F, np.eye(3)), np.kron(Q, np.eye(3))
         kalman.x, kalman.P = np.r_[place_m, [0] * 6], np.diag(np.repeat([30.0, 20, 3], 3) ** 2)
         modes.append(kalman)
     switches = np.where(np.eye(3), STAY, (1 - STAY) / 2)

@@ -10,22 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vedette.bench.fusion_runs import TRACKING, fixed_scene, occluded
 from vedette.bench.harness import Measure, Options
 from vedette.bench.plots import plot, write_table
-from vedette.bench.tracking_association import CLUTTERED, JPDA_PSD_M2PS3, jpda_tracks
+from vedette.bench.tracking_association import CLUTTERED, jpda_tracks
 from vedette.bench.tracking_reference import nearest_target, reference_tracks
-from vedette.estimator.core import Estimator
-from vedette.estimator.imm import SLOT_S, singer
-from vedette.services import ESTIMATOR, INGEST, PEER
 from vedette.sim.replaying import Fusion, replay
-from vedette.sim.scenario import Behaviour, Ring
-from vedette.sim.scenario_files import load_scenario
+from vedette.sim.scenario import Ring
 from vedette.sim.scoring import Measures, Score, score
 from vedette.sim.simulation import simulate
-from vedette.site.load import load_site
 from vedette.site.model import Site
-from vedette.tables.observations import Recording, read_observations
-from vedette.tables.paths import Paths, read_truth
+from vedette.tables.observations import Recording
+from vedette.tables.paths import Paths
 
 
 class Bar(NamedTuple):
@@ -62,7 +58,7 @@ class Run(NamedTuple):
 
 
 def tracked_by(site: Site, observations: Recording, fusion: Fusion = "relay") -> Paths:
-    return replay(site, observations, fusion=fusion, services=(INGEST, ESTIMATOR, PEER)).tracks
+    return replay(site, observations, fusion=fusion, services=TRACKING).tracks
 
 
 def rmse_m(measures: Measures) -> float:
@@ -111,9 +107,7 @@ def _seeds(options: Options) -> range:
 def fixed_and_simulated(options: Options) -> Iterator[Measure]:
     runs: list[Run] = []
     for scene, bar in BARS.items():
-        folder = options.data(f"scenes/{scene}")
-        site, truth = load_site(folder / "site.yaml"), read_truth(folder / "truth.csv")
-        observations = read_observations(folder / "observations.csv.gz", site)
+        site, observations, truth = fixed_scene(options, scene)
         ours = _scored(tracked_by(site, observations), truth, bar)
         runs.append(Run(scene, None, ours, bar.stated_m or math.nan))
         yield from _judged(scene, runs[-1:], bar)
@@ -158,47 +152,27 @@ def _show(runs: Sequence[Run], options: Options) -> None:
 
 def two_cameras(options: Options) -> Iterator[Measure]:
     """The other three stay in range, report clutter, and never see the drone."""
-    scenario, scores = load_scenario("s-turn"), []
+    scores = []
     ring = Ring.model_validate({"jitter_deg": 10, "sensors": [{"kind": "camera"}]})
     for seed in _seeds(options):
-        blind = ("n2-*", "n3-*", "n4-*") if seed % 2 else ("n1-*", "n3-*", "n4-*")
-        sensors = (
-            *scenario.sensors,
-            Behaviour(match=blind, occluded_s=((0, scenario.duration_s),)),
-        )
-        made = simulate(scenario.model_copy(update={"ring": ring, "sensors": sensors}), seed=seed)
+        scenario = occluded("s-turn", ("n2" if seed % 2 else "n1", "n3", "n4"))
+        made = simulate(scenario.model_copy(update={"ring": ring}), seed=seed)
         scores.append(score(tracked_by(made.site, made.observations), made.truth))
     name = f"two of five cameras, worst of {len(scores)}"
     yield Measure(f"{name}: RMSE", np.max([rmse_m(each) for each in scores]), "m")
     yield from coverage(name, scores, Bar())
 
 
-class _Cruising(Estimator):
-    """With JPDA's own motion model in place of the IMM, so that only association differs."""
-
-    def __init__(self, site: Site, node_id: str, now_ns: int) -> None:
-        super().__init__(site, node_id, now_ns)
-        model = self.tracks.bank.model
-        model["F"], model["Q"] = singer(SLOT_S, 1e-6, JPDA_PSD_M2PS3)
-        model["switch"] = [1 - 2e-9, 1e-9, 1e-9]
-
-
 def beside_jpda(options: Options) -> Iterator[Measure]:
-    """All are central. Scoring starts at 5 s, since only vedette must find its targets."""
-    scores: dict[str, list[Score]] = {}
+    """Both are central. Scoring starts at 5 s, since only vedette must find its targets."""
+    theirs, ours = [], []
     for seed in _seeds(options):
         made = simulate(CLUTTERED, seed=seed)
-        given = made.site, made.observations
-        cruising = replay(*given, fusion="central", cores={ESTIMATOR: _Cruising})
-        for name, tracks in (
-            ("Stone Soup's JPDA", jpda_tracks(made)),
-            ("vedette", tracked_by(*given, "central")),
-            ("vedette with JPDA's motion model", cruising.tracks),
-        ):
-            scores.setdefault(name, []).append(score(tracks, made.truth, settle_s=5))
+        theirs.append(score(jpda_tracks(made), made.truth, settle_s=5))
+        ours.append(
+            score(tracked_by(made.site, made.observations, "central"), made.truth, settle_s=5)
+        )
     for what, key, unit in (("GOSPA", "gospa_m", "m"), ("switches", "switches_per_min", "/min")):
-        peer = None
-        for name, each in scores.items():
-            mean = float(np.mean([getattr(scored, key) for scored in each]))
-            yield Measure(f"close targets in clutter: {what} of {name}", mean, unit, peer)
-            peer = mean if peer is None else peer
+        peer, own = (float(np.mean([getattr(s, key) for s in each])) for each in (theirs, ours))
+        yield Measure(f"close targets in clutter: {what} of Stone Soup's JPDA", peer, unit)
+        yield Measure.at_most(f"close targets in clutter: {what} of vedette", own, unit, peer)
