@@ -15,8 +15,9 @@ ABOUT = (
     "and gives the logits of other and drone. Its convolutions are int8."
 )
 SYNTHESISED = (
-    "Synthesised by vedette: multirotors, and insects, saws, engines, motors, helicopters, "
-    "aeroplanes, sirens, horns, music, bells, voices, birds, wind and rain."
+    "Synthesised by vedette: seven builds of multirotor, and insects, saws, engines, traffic, "
+    "motors, fans, tools, helicopters, aeroplanes, sirens, horns, music, bells, voices, birds, "
+    "wind, rain and bangs."
 )
 LIMITS = (
     "Scores are for one microphone at the default threshold, on recordings that did not train it. "
@@ -52,14 +53,14 @@ LIMITS = (
     type=click.IntRange(2, 8192),
     default=48,
     show_default=True,
-    help="Examples in an update. A GPU does well with 512.",
+    help="Examples in an update. A GPU needs several hundred to be kept busy.",
 )
 @click.option(
     "--width",
     type=click.IntRange(1, 4),
     default=1,
     show_default=True,
-    help="The network's size. 2 hears more if trained for long, at six times the work.",
+    help="The network's size. 2 takes several times the work, to train and to run.",
 )
 @click.option(
     "--teacher-steps",

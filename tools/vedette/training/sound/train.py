@@ -30,11 +30,11 @@ def fit(
     network = Network(width).to(run.device, memory_format=torch.channels_last)
     trained = torch.nn.ModuleList([network])
     # An update reads these three, which are changed in place so that a GPU can replay it.
-    levels = torch.randn(batch, HEARD_FRAMES, BINS, device=run.device)
+    levels = torch.zeros(batch, HEARD_FRAMES, BINS, device=run.device)
     labels = torch.zeros(batch, dtype=torch.long, device=run.device)
     rate = torch.zeros((), device=run.device)
     if teacher is not None:
-        distiller = Distiller("sikd", network.widths, _lessons(teacher, levels))
+        distiller = Distiller("sikd", network.widths, teacher.widths)
         trained.append(distiller.to(run.device))
     fading = get_ema_multi_avg_fn(max(1 - AVERAGE_EVERY / (AVERAGED * steps), 0))
     mean = AveragedModel(network, multi_avg_fn=fading, use_buffers=True)
@@ -68,7 +68,7 @@ def _rate(done: float) -> float:
 def _lessons(teacher: Any, levels: Any) -> Lessons:
     with torch.no_grad():
         stages, logits = teacher.staged(levels)
-    return Lessons(logits.float(), [stage / stage.std() for stage in stages], [])
+    return Lessons.of(logits, stages)
 
 
 def export(network: Any, typical: Any, path: Path) -> None:
