@@ -27,7 +27,7 @@ class _Dumper(yaml.SafeDumper):
     """Quotes a name that is itself in curly quotes, or loading would take those off."""
 
 
-_Dumper.add_implicit_resolver("!curly", CURLY, None)  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver("!curly", CURLY, None)
 
 
 def load_site(path: Path | str) -> Site:

@@ -103,7 +103,7 @@ def _slips(shapes: list[Drawn], frame: Frame) -> list[str]:
 
     A national file has shapes that look like slips by chance, but then others about as far.
     """
-    found = [(drawn, *slip_in(*drawn.rings_deg[0].T[::-1], frame)) for drawn in shapes]
+    found = [(d, *slip_in(d.rings_deg[0][:, 1], d.rings_deg[0][:, 0], frame)) for d in shapes]
     # A stray pin on the far side of the country makes no national file.
     found = [each for each in found if not each[0].is_pin or each[1] < SURE_M]
     rest_m, doubts = max((away_m for _, away_m, mend in found if not mend), default=0), []
