@@ -9,7 +9,7 @@ import pytest
 from tests.footage import picture, write_video
 from tests.lookout.rig import START_NS, cleared, drive, scout_site, view
 from vedette.lookout.poses import Pose, attitude
-from vedette.lookout.shots import LEAST_SPAN_PX, SHIPPED_CLUTTER, Shooter, Shot
+from vedette.lookout.shots import LEAST_SPAN_PX, SHIPPED_CLUTTER, Shooter, Shot, Thing
 from vedette.lookout.sweep import Sweep
 from vedette.sensor_ingest.mounting import Mounting
 from vedette.sensor_ingest.vision.lens import Lens, ray_of
@@ -100,6 +100,37 @@ def test_every_point_of_a_cleared_cell_is_in_the_picture_and_no_such_cell_is_lef
         for y in centres_m
         if all(shows(x + right, y + up) for right in edges_m for up in edges_m)
     }
+
+
+def test_a_thing_in_the_first_picture_keeps_its_cell_from_being_cleared():
+    assert (3, 1) in cleared(drive(SKY[:12])[0])
+    assert (3, 1) not in cleared(drive([view(0, (3, 1)), *SKY[1:12]])[0])
+
+
+def looking_down(things=(), error_m=0, **sections):
+    """The cells that are cleared from 25 m above the middle of the grid."""
+    keys = {"fov_deg": 90, "error_m": error_m, "error_deg": 0, "target_up_m": 0}
+    site = scout_site({"extent_m": [-10, -10, 10, 10], "cell_m": 1}, keys, **sections)
+    sweep, lens = (
+        Sweep(site, site.scouts[0].camera),
+        Lens(site.scouts[0].camera.sensor("c"), 64, 64),
+    )
+    shot = Shot(START_NS, things, lens, 50, np.zeros((5, 5), int), False, "")
+    seen = shot, Pose(np.array([0.2, 0.2, 25]), attitude((0, -90, 0)))
+    sweep.withhold(seen)
+    return cleared(sweep.empties(seen, seen))
+
+
+def test_no_cell_is_cleared_within_the_error_of_a_thing():
+    bird = Thing(np.array([0.0, 1, 0]), np.nan, 25, "bird", 1, False)
+    withheld = looking_down(error_m=4) - looking_down([bird], error_m=4)
+    assert withheld == {(x + 0.5, y + 0.5) for x in range(-4, 5) for y in range(-4, 5)}
+
+
+def test_nothing_under_a_roof_is_cleared_from_above():
+    hangar = {"polygon_m": [[-5, -5], [5, -5], [5, 5], [-5, 5]], "top_m": 5}
+    got = looking_down(obstacles=[hangar])
+    assert (8.5, 0.5) in got and all(max(map(abs, cell)) > 5 for cell in got)
 
 
 def ground(seed, clutter):

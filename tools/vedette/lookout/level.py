@@ -1,9 +1,9 @@
 """The level that a camera searches: which of its tiles a picture shows, and where a thing lies."""
 
 import math
-from itertools import product
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from vedette.arrays import Array
@@ -21,9 +21,12 @@ class Level:
     def __init__(self, site: Site, camera: ScoutCamera) -> None:
         assert site.risk_map is not None
         self.up_m = site.risk_map.target_up_m if camera.target_up_m is None else camera.target_up_m
-        self._sensor, self._step_m = camera.sensor("scout"), site.risk_map.cell_m / 4
+        self._sensor, self._cell_m = camera.sensor("scout"), site.risk_map.cell_m
         self._error_m, self._error_rad = camera.error_m, math.radians(camera.error_deg)
         self._prisms = [Prism(np.array(each.polygon_m), each.top_m) for each in site.obstacles]
+        # Seen from above, no wall is in the way of what lies under a roof.
+        roofs = (p.polygon_m for p in site.obstacles if p.top_m > self.up_m)
+        self._roofs = [shapely.Polygon(corners_m) for corners_m in roofs if len(corners_m) > 2]
 
     def likeliest_m(self, thing: Thing, pose: Pose) -> Array:
         """East and north: by stereo; else on the level, if its size allows; else by its size."""
@@ -35,17 +38,15 @@ class Level:
             range_m = thing.guess_m
         return np.asarray(pose.place_m + ray * range_m)[:2]
 
-    def possible_m(self, thing: Thing, pose: Pose, reach_m: float) -> Array:
-        """Rows of east and north, close together, all over where it may be."""
+    def possible(self, thing: Thing, pose: Pose, reach_m: float) -> shapely.Geometry:
+        """It holds the centre of every cell in which the thing may be."""
         ray, above_m = pose.turn.apply(thing.ray), pose.place_m[2] - self.up_m
         far_m = min(reach_m, above_m / -ray[2]) if ray[2] < 0 < above_m else reach_m
-        near_m = min(SIZES[0] * thing.guess_m, far_m)
-        along_m = np.linspace(near_m, far_m, 2 + int(far_m / self._step_m))[:, None]
-        line_m, error_m = (
-            pose.place_m[:2] + along_m * ray[:2],
-            self._error_m + along_m * self._error_rad,
-        )
-        return np.vstack([line_m + error_m * way for way in product((-1, 0, 1), repeat=2)])
+        along_m = np.array([min(SIZES[0] * thing.guess_m, far_m), far_m])[:, None]
+        ends_m = pose.place_m[:2] + along_m * ray[:2]
+        margin_m = self._error_m + along_m * self._error_rad + self._cell_m / 2
+        squares = shapely.box(*(ends_m - margin_m).T, *(ends_m + margin_m).T)
+        return shapely.GeometryCollection(list(squares)).convex_hull
 
     def tiles(self, east_m: Array, north_m: Array, shot: Shot, pose: Pose) -> NDArray[np.bool_]:
         """Between these edges: those in the picture and in range; and those also in clear view."""
@@ -55,6 +56,8 @@ class Level:
         near = range_m[..., 0] <= shot.reach_m
         eye = self._sensor.model_copy(update={"position_m": tuple(pose.place_m)})
         near[near] = ~hidden(eye, corners_m[near], self._prisms)
+        for roof in self._roofs:
+            near[near] = ~shapely.contains_xy(roof, corners_m[near][:, :2])
         pixels = np.full((*near.shape, 2), np.nan)
         if near.any():
             pixels[near] = lens.pixels(pose.turn.apply((offset_m / range_m)[near], inverse=True))

@@ -9,6 +9,7 @@ import math
 from collections import Counter
 
 import numpy as np
+import shapely
 
 from vedette.arrays import Ints, Records
 from vedette.lookout.level import Level
@@ -44,15 +45,23 @@ class Sweep:
     def cells_in_part(self) -> int:
         return len(self._seen_ns)
 
-    def finds(self, before: View, view: View) -> Records:
+    def withhold(self, view: View) -> None:
         """Whatever was seen, of any class, keeps every cell where it may be from being cleared."""
+        (shot, pose), grid = view, self._grid
+        for thing in shot.things:
+            shape = self._level.possible(thing, pose, shot.reach_m)
+            first, last = grid.cells_at(*np.reshape(shape.bounds, (2, 2)).T).tolist()
+            rows = np.arange(first // grid.columns, last // grid.columns + 1)[:, None]
+            cells = rows * grid.columns + np.arange(first % grid.columns, last % grid.columns + 1)
+            cells = cells[shapely.contains_xy(shape, *grid.centres_m(cells))]
+            self._closed_ns |= dict.fromkeys(cells.tolist(), shot.time_ns + REST_NS)
+
+    def finds(self, before: View, view: View) -> Records:
         (shot, pose), grid, finds = view, self._grid, [blank_reports(0)]
         now_ns, notes = shot.time_ns, set()
         self._found_ns = {cell: at_ns for cell, at_ns in self._found_ns.items() if at_ns > now_ns}
         earlier = [before[1].turn.apply(t.ray) for t in before[0].things if _may_be_drone(t)]
         for thing in shot.things:
-            cells = grid.cells_at(*self._level.possible_m(thing, pose, shot.reach_m).T)
-            self._closed_ns |= dict.fromkeys(cells.tolist(), now_ns + REST_NS)
             if thing.in_clutter:
                 notes.add("showed something amid clutter, which is no find")
             ray = pose.turn.apply(thing.ray)

@@ -52,6 +52,8 @@ class MavlinkPoses(Telemetry, Mavlink):
         kind = message.get_type()
         if kind not in _WANTED or not self._is_ours(message.get_srcSystem()):
             return
+        if kind == "ATTITUDE" and message.get_srcComponent() in _GIMBALS:
+            return  # some gimbals give their own attitude so, under the vehicle's system id
         if kind == "GPS_RAW_INT":
             fixed = message.fix_type >= common.GPS_FIX_TYPE_3D_FIX
             self._fixed_ns = self.now_ns if fixed else -inf
@@ -111,6 +113,10 @@ class GpsdPoses(Telemetry, Gpsd):
 
 READERS: dict[str, type[Telemetry]] = {"mavlink": MavlinkPoses, "gpsd": GpsdPoses}
 _WANTED = ("GPS_RAW_INT", "GLOBAL_POSITION_INT", "ATTITUDE", "GIMBAL_DEVICE_ATTITUDE_STATUS")
+_GIMBALS = (
+    common.MAV_COMP_ID_GIMBAL,
+    *range(common.MAV_COMP_ID_GIMBAL2, common.MAV_COMP_ID_GIMBAL6 + 1),
+)
 _FROM_NOSE = common.GIMBAL_DEVICE_FLAGS_YAW_IN_VEHICLE_FRAME
 _FROM_NORTH = common.GIMBAL_DEVICE_FLAGS_YAW_IN_EARTH_FRAME | common.GIMBAL_DEVICE_FLAGS_YAW_LOCK
 _AT_A_LIMIT = 0b111  # of roll, pitch or yaw: the angles that it gives are still true

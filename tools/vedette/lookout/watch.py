@@ -27,7 +27,9 @@ class Watch:
         self, site: Site, scout: Scout, site_path: Path, report: Callable[[Records], None]
     ) -> None:
         if scout.camera is None:
-            raise InputError(f"{site_path}: scout {scout.id} has no `camera`; see docs/scouts.md")
+            raise InputError(
+                f"{site_path}: scout {scout.id} has no `camera`; see docs/scout-camera.md"
+            )
         assert site.risk_map is not None
         self.site, self.camera, self.sensor = site, scout.camera, scout.camera.sensor(scout.id)
         # The work for a picture goes as the square of its range in cells.
@@ -69,6 +71,7 @@ class Watch:
             notes[f"cleared nothing: {error}"] += 1
             notes["showed something that could not be placed"] += bool(shot.things)
             return
+        self._sweep.withhold(view)
         if before is None or not 0 < (gap_ns := shot.time_ns - before[0].time_ns) <= GAP_NS:
             notes["cleared nothing: no picture came just before"] += 1
             return
