@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from vedette.errors import InputError
+from vedette.files import read_whole
 from vedette.site.model import Site
 from vedette.site.sensor import DEFAULTS_BY_KIND, Sensor
 from vedette.tables.observations import Recording
@@ -18,11 +21,14 @@ _SPELT_OUT = {"tracking", "threat"}  # what a replay is likeliest to try otherwi
 
 def export_version(folder: Path) -> int | None:
     """None if the folder is no export."""
-    try:
-        manifest = json.loads((folder / "manifest.json").read_bytes())
-        return int(manifest["version"]) if "vedette" in manifest else None
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
+    path = folder / "manifest.json"
+    with suppress(OSError, InputError, ValueError, LookupError, TypeError, RecursionError):
+        if "vedette" in (manifest := json.loads(read_whole(path))):
+            return int(str(manifest["version"]))
+    if path.exists() and (folder / "settings.yaml").exists():
+        # Taken for raw ones, its observations would be corrected twice.
+        raise InputError(f"{path}: it is damaged; copy the export again")
+    return None
 
 
 def levelled(site: Site) -> Site:

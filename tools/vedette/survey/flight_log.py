@@ -15,7 +15,7 @@ from vedette.errors import InputError
 from vedette.files import read_whole
 from vedette.messages.base import SECOND_NS
 from vedette.site.model import Site
-from vedette.site.slips import how_far, slip_in
+from vedette.site.slips import SURE_M, how_far, slip_in
 from vedette.tables.cells import NO_TIME, Numbers, Words
 from vedette.tables.dates import Dates
 from vedette.tables.paths import ENU, Paths, make_truth, read_truth
@@ -61,6 +61,8 @@ class FlightLog(NamedTuple):
     remarks: list[str]  # on rows that were skipped
     surveyed: bool  # a truth table, whose places are taken as they are; else a drone's own GNSS
     dated: bool = True  # or its times count from its own start
+    datum: str = "ellipsoid"  # of its heights, by their column's name
+    raised_m: float = 0  # since that put the flight where few are
 
 
 def read_flight_log(path: Path, site: Site) -> FlightLog:
@@ -148,7 +150,7 @@ def _from_table(table: Table, site: Site, lat: str, lon: str) -> FlightLog:
     table.refuse_if_all_rejected()
     good, origin = table.good, site.origin
     away_m, mend = slip_in(np.median(lat_deg[good]), np.median(lon_deg[good]), origin.frame)
-    if mend:
+    if mend and away_m > SURE_M:
         raise InputError(f"{table.source}: the flight {how_far(away_m)}; {mend}")
     place_m = origin.frame.to_enu_m(lat_deg[good], lon_deg[good], origin.height_m)
     ground_m = min((sensor.enu_m[2] for sensor in site.sensors), default=MAST_M) - MAST_M
@@ -158,7 +160,7 @@ def _from_table(table: Table, site: Site, lat: str, lon: str) -> FlightLog:
     # Loggers often mislabel their datum. No flight is underground, or never within sight of it.
     lowest_m = place_m[:, 2].min() - ground_m
     likely_m = (up_m for up_m in (zeros_m[datum], *zeros_m.values()) if -60 < lowest_m + up_m < 150)
-    place_m[:, 2] += next(likely_m, -lowest_m)
+    place_m[:, 2] += (zero_m := next(likely_m, -lowest_m))
     target = columns.get("target_id", np.zeros(len(good)))[good].astype(np.int64)
     fresh = _fresh(time_ns[good], target, place_m)
     names = list(map(str, range(target.max() + 1)))
@@ -168,7 +170,7 @@ def _from_table(table: Table, site: Site, lat: str, lon: str) -> FlightLog:
     remarks = table.tally().describe(limit=3)
     if table.source.lower().endswith(".gpx"):
         remarks = [remark.replace(": line ", ": point ") for remark in remarks]
-    return FlightLog(table.source, paths, remarks, False, dated)
+    return FlightLog(table.source, paths, remarks, False, dated, datum, zero_m - zeros_m[datum])
 
 
 def _fresh(time_ns: Ints, target: Ints, place_m: Array) -> Ints:
