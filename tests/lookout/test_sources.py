@@ -84,6 +84,25 @@ def test_an_airdata_log_gives_the_gimbals_attitude_and_no_place_without_satellit
         read_flight(path, site, scout_site().scouts[0].camera)
 
 
+def test_a_logs_heights_are_taken_at_their_word_or_refused(tmp_path):
+    site, path = scout_site(), tmp_path / "log.csv"
+    lat_deg, lon_deg, height_m = site.origin.frame
+
+    def flown_up_m(column, value_m):
+        rows = (f"{1.8e9 + at},{lat_deg + at / 1e6},{lon_deg},{value_m},0,0,0\n" for at in (0, 0.5))
+        header = f"time_s,lat_deg,lon_deg,{column},heading_deg,pitch_deg,roll_deg\n"
+        path.write_text(header + "".join(rows))
+        poses, from_ns, *_ = read_flight(path, site, site.scouts[0].camera)
+        return poses.at(from_ns).place_m[2]
+
+    assert flown_up_m("height_m", height_m + 160) == pytest.approx(160)
+    assert flown_up_m("height_m", height_m - 90) == pytest.approx(-90)
+    with pytest.raises(InputError, match="go down to an `up` of -"):
+        flown_up_m("altitude", -90)
+    with pytest.raises(InputError, match="needs geoid_separation_m"):
+        flown_up_m("altitude_above_sealevel_m", 50)
+
+
 def mavlink(boot_ms, place, fix=3, attitude_ms=None, system=1):
     """It heads east, and its gimbal looks 90 degrees to the right and 30 down."""
     link = common.MAVLink(None, system, 1)
@@ -95,7 +114,9 @@ def mavlink(boot_ms, place, fix=3, attitude_ms=None, system=1):
         link.attitude_encode(attitude_ms or boot_ms, 0, 0, np.pi / 2, 0, 0, 0),
         link.gimbal_device_attitude_status_encode(0, 0, boot_ms, 32, (w, x, y, z), 0, 0, 0, 0),
     )
-    return b"".join(message.pack(link) for message in messages)
+    gimbal = common.MAVLink(None, system, common.MAV_COMP_ID_GIMBAL)
+    own = gimbal.attitude_encode(boot_ms + 1, 0, -0.5, 0, 0, 0, 0).pack(gimbal)
+    return b"".join(message.pack(link) for message in messages) + own
 
 
 def gpsd(boot_ms, place, fix=3, attitude_ms=None):

@@ -44,6 +44,14 @@ def read_flight(path: Path, site: Site, camera: ScoutCamera) -> Flight:
         raise InputError(f"{path}: it has no dates, and a node needs to know when a look was")
     if len(log.paths.names) > 1:
         raise InputError(f"{path}: it holds {len(log.paths.names)} flights; give the scout's alone")
+    if log.datum == "sea" and site.origin.geoid_separation_m is None:
+        cause = "its heights are above sea level, so the site's `origin` needs geoid_separation_m"
+        raise InputError(f"{path}: {cause}")
+    # A wrong height clears cells that were out of view or range, so no guess at one will do.
+    places_m = log.paths.position_m - (0, 0, log.raised_m)
+    if log.raised_m > 0 and log.datum != "ellipsoid":
+        cause = f"its heights go down to an `up` of {places_m[:, 2].min():,.0f} m"
+        raise InputError(f"{path}: {cause}; give height_m, above the WGS 84 ellipsoid")
     table, times_ns = read_columns(path, [*SATELLITES, *(n for names in choices for n in names)])
     table.refuse_if_all_rejected()
     columns = table.columns
@@ -57,7 +65,7 @@ def read_flight(path: Path, site: Site, camera: ScoutCamera) -> Flight:
     lost_ns = [times_ns[columns[n] < LEAST_SATELLITES] for n in SATELLITES if n in columns]
     fixed = ~np.isin(log.paths.time_ns, np.concatenate([[NO_TIME], *lost_ns]))
     poses = Poses(camera)
-    poses.places.fill(log.paths.time_ns[fixed], log.paths.position_m[fixed])
+    poses.places.fill(log.paths.time_ns[fixed], places_m[fixed])
     poses.attitudes.fill(times_ns[known], attitude(degrees[known]).as_quat())
     timed_ns = times_ns[times_ns != NO_TIME]
     return Flight(poses, int(timed_ns.min()), int(timed_ns.max()), log.remarks)
