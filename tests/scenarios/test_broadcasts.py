@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.estimator.sky import BEARING, line, observe
-from vedette.messages.broadcasts import Broadcast, Broadcasters, Heard
+from vedette.messages.broadcasts import Broadcast, Broadcasters, Heard, identity_key
 from vedette.messages.picture import Tracks
 from vedette.messages.sensing import CLASSES, blank_observations
 from vedette.sim import replay
@@ -248,6 +248,10 @@ def test_a_listed_serial_in_two_places_stops_being_a_friend():
     assert len(found) == 2 and all(rows[0].time_ns > 5.5 * S for rows in found)
     assert all("another track claims too" in rows[0].reason for rows in found)
     assert {rows[-1].level for rows in found} == {"advisory", "response"}
+
+
+def test_an_identity_matches_the_list_however_its_accents_were_typed():
+    assert identity_key("Mo\u0308we") == identity_key("M\u00d6WE")
 
 
 def test_one_wild_fix_does_not_unmask_a_friend():

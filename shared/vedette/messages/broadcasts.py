@@ -4,6 +4,7 @@ A position travels as an observation of a `position` sensor, with its identity. 
 None of it is proof.
 """
 
+import unicodedata
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -20,7 +21,7 @@ FLOOD = 16  # more drones than this, which no sensor sees, are treated as one gr
 
 def identity_key(identity: str) -> str:
     """The form in which an identity is compared with the site's list."""
-    return identity.strip(" \0").casefold()
+    return unicodedata.normalize("NFC", identity.strip(" \0").casefold())
 
 
 class Broadcast(Part):
