@@ -27,11 +27,9 @@ class Lessons(NamedTuple):
 class Distiller(nn.Module):
     """Train its parameters with the student's, and drop it afterwards."""
 
-    def __init__(self, method: str, widths: Sequence[int], taught: Sequence[int] | Lessons) -> None:
+    def __init__(self, method: str, widths: Sequence[int], taught: Sequence[int]) -> None:
         super().__init__()
         self.method = method
-        if isinstance(taught, Lessons):
-            taught = [stage.shape[1] for stage in taught.features]
         pairs = zip(widths, taught, strict=True) if method == "sikd" else ()
         self.projections = nn.ModuleList(nn.Conv2d(own, its, 1) for own, its in pairs)
 
