@@ -2,7 +2,7 @@
 name: vedette
 services:
   consensus-peer:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/consensus-peer:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/consensus-peer:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -46,7 +46,7 @@ services:
       target: service
       args: {SERVICE: consensus-peer}
   sensor-ingest:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/sensor-ingest:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/sensor-ingest:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -90,7 +90,7 @@ services:
       target: service
       args: {SERVICE: sensor-ingest}
   estimator:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/estimator:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/estimator:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -129,7 +129,7 @@ services:
       target: service
       args: {SERVICE: estimator}
   threat-assessor:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/threat-assessor:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/threat-assessor:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -168,7 +168,7 @@ services:
       target: service
       args: {SERVICE: threat-assessor}
   alert-broker:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/alert-broker:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/alert-broker:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -212,7 +212,7 @@ services:
       target: service
       args: {SERVICE: alert-broker}
   console:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/console:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/console:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -256,7 +256,7 @@ services:
       target: service
       args: {SERVICE: console}
   risk-map-aggregator:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/risk-map-aggregator:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/risk-map-aggregator:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -295,7 +295,7 @@ services:
       target: service
       args: {SERVICE: risk-map-aggregator}
   twin-controller:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/twin-controller:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/twin-controller:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -334,7 +334,7 @@ services:
       target: service
       args: {SERVICE: twin-controller}
   simulator:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: on-failure
     read_only: true
@@ -356,7 +356,7 @@ services:
       bind: {create_host_path: false}
     - data:/data
   demo-keys:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: 'no'
     read_only: true
@@ -379,7 +379,7 @@ services:
       bind: {create_host_path: false}
     - demo-keys:/site/keys
   demo-simulator:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: on-failure
     read_only: true
@@ -402,7 +402,7 @@ services:
       bind: {create_host_path: false}
     - demo-data:/data
   demo-north:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -436,7 +436,7 @@ services:
     depends_on:
       demo-keys: {condition: service_completed_successfully}
   demo-east:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true
@@ -470,7 +470,7 @@ services:
     depends_on:
       demo-keys: {condition: service_completed_successfully}
   demo-west:
-    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.2.0}
+    image: ${VEDETTE_IMAGES:-localhost/vedette}/tools:${VEDETTE_TAG:-0.3.0}
     network_mode: host
     restart: unless-stopped
     read_only: true

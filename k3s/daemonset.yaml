@@ -34,7 +34,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: consensus-peer
-        image: localhost/vedette/consensus-peer:0.2.0
+        image: localhost/vedette/consensus-peer:0.3.0
         imagePullPolicy: IfNotPresent
         command: [vedette, service, consensus-peer, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
           --port, '7500']
@@ -71,7 +71,7 @@ spec:
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
       - name: sensor-ingest
-        image: localhost/vedette/sensor-ingest:0.2.0
+        image: localhost/vedette/sensor-ingest:0.3.0
         imagePullPolicy: IfNotPresent
         command: [vedette, service, sensor-ingest, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
           --port, '7501']
@@ -108,7 +108,7 @@ spec:
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
       - name: estimator
-        image: localhost/vedette/estimator:0.2.0
+        image: localhost/vedette/estimator:0.3.0
         imagePullPolicy: IfNotPresent
         command: [vedette, service, estimator, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
           --port, '7502']
@@ -144,7 +144,7 @@ spec:
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
       - name: threat-assessor
-        image: localhost/vedette/threat-assessor:0.2.0
+        image: localhost/vedette/threat-assessor:0.3.0
         imagePullPolicy: IfNotPresent
         command: [vedette, service, threat-assessor, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
           --port, '7503']
@@ -180,7 +180,7 @@ spec:
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
       - name: alert-broker
-        image: localhost/vedette/alert-broker:0.2.0
+        image: localhost/vedette/alert-broker:0.3.0
         imagePullPolicy: IfNotPresent
         command: [vedette, service, alert-broker, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
           --port, '7504']
@@ -217,7 +217,7 @@ spec:
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
       - name: console
-        image: localhost/vedette/console:0.2.0
+        image: localhost/vedette/console:0.3.0
         imagePullPolicy: IfNotPresent
         command: [vedette, service, console, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
           --port, '7505']
@@ -254,7 +254,7 @@ spec:
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
       - name: risk-map-aggregator
-        image: localhost/vedette/risk-map-aggregator:0.2.0
+        image: localhost/vedette/risk-map-aggregator:0.3.0
         imagePullPolicy: IfNotPresent
         command: [vedette, service, risk-map-aggregator, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
           --port, '7506']
@@ -290,7 +290,7 @@ spec:
         - {name: data, mountPath: /data}
         - {name: tmp, mountPath: /tmp}
       - name: twin-controller
-        image: localhost/vedette/twin-controller:0.2.0
+        image: localhost/vedette/twin-controller:0.3.0
         imagePullPolicy: IfNotPresent
         command: [vedette, service, twin-controller, /site/site.yaml, $(VEDETTE_NODE), --data, /data/$(VEDETTE_NODE),
           --port, '7507']
