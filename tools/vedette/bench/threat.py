@@ -165,7 +165,8 @@ def _weathers(options: Options) -> Iterator[Measure]:
     results = {}
     for name, weather in WEATHERS.items():
         weighted, plain, band = [], [], "thermal" if "thermal" in name else "visible"
-        for seed in _seeds(100 if options.full else 6, name):
+        # By moonlight the result is so near its target that a few scenes cannot judge it.
+        for seed in _seeds(100 if options.full or name == "wind at night" else 6, name):
             scene = mixed_scene(options.data("paths/bird"), weather, seed, band)
             weighted.append(judge(scene))
             plain.append(judge(scene, weighted=False))
