@@ -62,6 +62,17 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, cause):
         load_policy(path, 5)
 
 
+def test_a_file_laid_out_as_version_1_loads(tmp_path):
+    shapes = {
+        "weight0": (1, 111, 8),
+        "bias0": (1, 1, 8),
+        "weight1": (1, 8, 22),
+        "bias1": (1, 1, 22),
+    }
+    np.savez(tmp_path / "p.npz", version=1, **{k: np.zeros(v, "f4") for k, v in shapes.items()})
+    assert load_policy(tmp_path / "p.npz", 5)(np.zeros((1, 111))).split == pytest.approx(0.2)
+
+
 def test_loading_runs_no_code(tmp_path):
     _altered(weight0=np.array([Marks(tmp_path / "ran")]))(tmp_path / "p.npz")
     with pytest.raises(InputError, match="damaged"):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from vedette.arrays import Array, Ints, Record, Records
 from vedette.jit import kernel
+from vedette.sensing.environment import Values
 from vedette.sensing.sensitivity import gain, moved_chance, moved_clutter
 from vedette.training.policy.tables import ABSENT, INSIDE, OBJECTS, UNTASKED, Tables
 from vedette.training.policy.worlds import DURATION_S
@@ -99,9 +100,9 @@ def restart(state: State, at: int, nodes: Records) -> None:
 
 
 @kernel
-def hits_needed(clutter: float) -> int:
+def hits_needed(clutter: Values) -> int:
     """In more clutter a hit proves less, and a run needs more of them."""
-    return RUN_HITS + (clutter > 2)
+    return RUN_HITS + int(clutter > 2)
 
 
 @kernel

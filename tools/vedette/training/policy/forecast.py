@@ -10,6 +10,7 @@ the policy's own choice then stands. Only a learner uses this. Scores come from 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vedette.arrays import Array, Record, Records
 from vedette.jit import kernel
@@ -99,7 +100,7 @@ def _prices(
 
 
 @kernel
-def _entry_s(standing: Array, now_s: float) -> float:
+def _entry_s(standing: NDArray[np.int8], now_s: float) -> float:
     for second in range(int(now_s), min(int(now_s) + HORIZON_S, DURATION_S)):
         if standing[second] == INSIDE:
             return max(second - now_s, 0.0)
