@@ -135,9 +135,15 @@ def test_a_fault_is_a_health_alert_until_it_is_mended():
     assert last.level == "cleared"
 
 
-def test_the_shipped_policy_shares_out_a_short_nodes_compute():
+@pytest.mark.parametrize(("light_lux", "least", "most"), [(0.2, 0.9, 1.02), (10_000, 0.4, 0.7)])
+def test_the_shipped_policy_spends_in_the_dark_and_rests_by_day(
+    light_lux, least, most, monkeypatch
+):
     node = Node(twin_site(cores=1))
+    monkeypatch.setattr(
+        node.twin.mirror, "weather", lambda _, name: {"light_lux": light_lux}.get(name)
+    )
     node.give(Equipped(policy=load_policy(SHIPPED, 5)))
     [*_, tasking] = node.play(1, loads={"cam0": 1.5, "mic0": 0.5}).log
     camera, microphones = tasking.sensors
-    assert 0.8 < 1.5 * camera.share + 0.5 * microphones.share < 1.02
+    assert least <= 1.5 * camera.share + 0.5 * microphones.share < most
