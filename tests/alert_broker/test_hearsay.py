@@ -30,6 +30,25 @@ def test_a_notice_raises_a_track_that_only_coasts_here():
     assert [level for _, level in scene.run(12).levels("b")] == ["advisory", "warning"]
 
 
+def doubted_by_b(**faults):
+    scene = seen_by_a(20, **faults)
+    scene.fly(5, 20, DRONE, "advisory", nodes="b")
+    return scene
+
+
+def test_a_fresh_notice_raises_a_track_that_is_judged_less_here_but_only_for_a_while():
+    scene = doubted_by_b()
+    assert [level for _, level in scene.run(6).levels("b")] == ["advisory", "warning"]
+    assert len(scene.run(9.9).levels("b")) == 2
+    assert [level for _, level in scene.run(20).levels("b")][2:] == ["advisory"]
+    assert scene.told() == [("raised", "warning", "outer")]
+
+
+def test_an_old_notice_does_not_outrank_what_is_seen_here():
+    scene = doubted_by_b(partitions=[{"nodes": ["a"], "from_s": 4.5, "until_s": 12}]).run(20)
+    assert [level for alert, level in scene.levels("b") if alert == alert_of(DRONE)] == ["advisory"]
+
+
 def test_the_node_that_only_heard_never_says_that_it_is_over():
     scene = seen_by_a(120).run(120)
     assert scene.told() == [("raised", "warning", "outer")]

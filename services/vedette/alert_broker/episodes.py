@@ -30,6 +30,7 @@ from vedette.messages.threat import Threat, Threats
 from vedette.site.model import Site
 
 STALE_NS = 5 * SECOND_NS  # a standing threat is repeated every second
+BELIEVED_NS = 5 * SECOND_NS  # another node's warning outranks an advisory here for this long
 COAST_S = 10  # from a track's last sighting to its end, for slow sensors too
 
 
@@ -46,6 +47,7 @@ class Alert:
     ending: str = ""  # why, in words
     explained: bool = False
     hearsay: bool = False  # its threat is another node's word
+    believed_ns: float = -math.inf  # until then, such a word stands even against its own sight
     excused: bool = False  # since its last sighting, other nodes may have seen what this did not
     replaceable: bool = False  # it has just been found again, and may be another drone
     # Kept by the broker.
@@ -65,6 +67,15 @@ class Alert:
     @property
     def last_seen(self) -> Threat:
         return self.sighting or self.threat
+
+
+def _judged_as(seen: Threat, told: Threat) -> Threat:
+    judgement = "level", "zone", "priority", "inside", "entry_s", "reason"
+    return seen.model_copy(update={name: getattr(told, name) for name in judgement})
+
+
+def _believed_until_ns(now_ns: int, threat: Threat) -> float:
+    return min(threat.packet.time_ns, now_ns) + BELIEVED_NS if threat.packet else -math.inf
 
 
 class Episodes:
@@ -147,8 +158,8 @@ class Episodes:
             else:
                 self.add(Alert(fault.alert_id, threat, now_ns, now_ns, fault=True))
 
-    def believe(self, alert_id: str, threat: Threat) -> bool:
-        """Takes another node's word for a warning, if this node has lost sight of the drone.
+    def believe(self, now_ns: int, alert_id: str, threat: Threat) -> bool:
+        """Takes another node's word for a warning, if it is fresh or the drone is not seen here.
 
         Returns whether this node has that alert at all.
         """
@@ -156,16 +167,21 @@ class Episodes:
         if alert is None:
             return False
         unseen = alert.missing_ns is not None or not alert.threat.sensor_ids
-        if unseen and alert.ended_ns is None and alert.threat.level == "advisory":
-            alert.threat = threat.model_copy(update={"subject": alert.threat.subject})
-            alert.hearsay = True
+        until_ns = _believed_until_ns(now_ns, threat)
+        calm = alert.ended_ns is None and alert.threat.level == "advisory"
+        if calm and (unseen or now_ns < until_ns):
+            told = threat.model_copy(update={"subject": alert.threat.subject})
+            alert.threat = told if unseen else _judged_as(alert.threat, told)
+            alert.hearsay, alert.believed_ns = unseen, until_ns
             self.changed[alert.alert_id] = None
         return True
 
     def open_on_hearsay(self, now_ns: int, alert_id: str, threat: Threat) -> None:
         if not any(self._is_twin(threat, other) for other in self.alerts.values()):
-            root_id = self._ledger.root(alert_id)
-            self.add(Alert(root_id, threat, now_ns, now_ns, missing_ns=now_ns, hearsay=True))
+            alert = Alert(self._ledger.root(alert_id), threat, now_ns, now_ns)
+            alert.missing_ns, alert.hearsay = now_ns, True
+            alert.believed_ns = _believed_until_ns(now_ns, threat)
+            self.add(alert)
 
     @staticmethod
     def _is_twin(threat: Threat, other: Alert) -> bool:
@@ -231,6 +247,8 @@ class Episodes:
             threat = old.model_copy(update={"subject": threat.subject})  # it only coasts here
         else:
             alert.hearsay = False
+            if threat.level == "advisory" and now_ns < alert.believed_ns:
+                threat = _judged_as(threat, old)
         if not alert.followed or threat.level != old.level or threat.zone != old.zone:
             self.changed[alert.alert_id] = None
         if threat.subject != old.subject:

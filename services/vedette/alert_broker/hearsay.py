@@ -36,7 +36,7 @@ class Hearsay:
                 and entry.cause != "cleared"
                 and stands(entry)
             ):
-                self._episodes.believe(entry.alert_id, entry.threat)
+                self._episodes.believe(now_ns, entry.alert_id, entry.threat)
                 self._waiting.append((now_ns + GRACE_NS, entry))
 
     def on_tick(self, now_ns: int) -> None:
@@ -44,5 +44,5 @@ class Hearsay:
         for due_ns, notice in waiting:
             if due_ns > now_ns:
                 self._waiting.append((due_ns, notice))
-            elif not self._episodes.believe(notice.alert_id, notice.threat):
+            elif not self._episodes.believe(now_ns, notice.alert_id, notice.threat):
                 self._episodes.open_on_hearsay(now_ns, notice.alert_id, notice.threat)
