@@ -10,10 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from vedette.cli.options import (
-    data_option,
-    site_argument,
-)
+from vedette.cli.options import data_option, site_argument
 from vedette.errors import InputError
 
 if TYPE_CHECKING:

@@ -5,12 +5,7 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import (
-    FILE,
-    counted,
-    make_room,
-    site_argument,
-)
+from vedette.cli.options import FILE, counted, make_room, site_argument
 from vedette.errors import InputError
 
 

@@ -11,10 +11,7 @@ import click
 
 from vedette.bench import BENCHES
 from vedette.bench.harness import Measure, Options
-from vedette.cli.options import (
-    FILE,
-    FOLDER,
-)
+from vedette.cli.options import FILE, FOLDER
 from vedette.errors import InputError
 from vedette.runtime.folders import remove_socket_folders
 

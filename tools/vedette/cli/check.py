@@ -4,10 +4,7 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import (
-    counted,
-    site_argument,
-)
+from vedette.cli.options import counted, site_argument
 from vedette.site.load import load_site
 from vedette.site.twin import BUILT_IN_POLICIES
 

@@ -5,10 +5,7 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import (
-    out_option,
-    site_argument,
-)
+from vedette.cli.options import out_option, site_argument
 from vedette.deploy.containers import EXTRAS, Images, slug
 from vedette.errors import InputError, suggestion
 

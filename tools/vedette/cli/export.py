@@ -4,11 +4,7 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import (
-    data_option,
-    out_option,
-    site_argument,
-)
+from vedette.cli.options import data_option, out_option, site_argument
 from vedette.errors import InputError
 
 

@@ -4,11 +4,7 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import (
-    FILE,
-    make_room,
-    site_argument,
-)
+from vedette.cli.options import FILE, make_room, site_argument
 from vedette.errors import InputError
 
 

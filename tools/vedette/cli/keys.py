@@ -6,9 +6,7 @@ from pathlib import Path
 import click
 
 from vedette import keys
-from vedette.cli.options import (
-    site_argument,
-)
+from vedette.cli.options import site_argument
 from vedette.errors import InputError, suggestion
 from vedette.site.load import load_site
 from vedette.site.model import Site

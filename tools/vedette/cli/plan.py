@@ -5,11 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vedette.cli.options import (
-    Finite,
-    out_option,
-    site_argument,
-)
+from vedette.cli.options import Finite, out_option, site_argument
 from vedette.errors import InputError
 
 if TYPE_CHECKING:

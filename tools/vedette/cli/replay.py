@@ -5,13 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vedette.cli.options import (
-    FILE,
-    Finite,
-    counted,
-    out_option,
-    site_argument,
-)
+from vedette.cli.options import FILE, Finite, counted, out_option, site_argument
 
 if TYPE_CHECKING:
     from vedette.sim.replaying import Fusion

@@ -6,11 +6,7 @@ from pathlib import Path
 
 import click
 
-from vedette.cli.options import (
-    FILE,
-    Finite,
-    counted,
-)
+from vedette.cli.options import FILE, Finite, counted
 
 COLUMNS = {
     "rmse_m": ("RMSE m", ".3f"),
