@@ -6,6 +6,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -40,9 +41,22 @@ def column_name(text: str) -> str:
 def read_table(path: Path, layout: Layout, required: Sequence[str]) -> Table:
     """The columns of `layout` that the file has. It needs the `required` ones, and a time if
     the layout has one."""
+    with _reading(path) as reading:
+        return reading.read(layout, required)
+
+
+def has_columns(path: Path, *names: str) -> bool:
+    """Whether the file has a header with all of these. It reads no rows."""
+    with suppress(InputError), _reading(path) as reading:
+        return set(names) <= set(reading.find_header(list(names)).names)
+    return False
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator["_Reading"]:
     try:
         with _open(path) as file:
-            return _Reading(path, file, layout, required).table
+            yield _Reading(path, file)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: not a whole gzip file: {error}") from None
 
@@ -64,12 +78,15 @@ def _too_long(path: Path) -> bool:
 
 
 class _Reading:
-    def __init__(self, path: Path, file: TextIO, layout: Layout, required: Sequence[str]) -> None:
+    def __init__(self, path: Path, file: TextIO) -> None:
         self._path = path
         self._unended_line = 0
-        lines = chain.from_iterable(self._batches(file))
+        self._lines = chain.from_iterable(self._batches(file))
+
+    def read(self, layout: Layout, required: Sequence[str]) -> Table:
+        path = self._path
         needed = ["time_s", *required] if "time_s" in layout else list(required)
-        self._header = header = self._find_header(lines, needed)
+        self._header = header = self.find_header(needed)
         self._first = header.names.index(needed[0] if needed[0] in header.names else "time")
         used = set(layout) - ({"time"} if "time_s" in header.names else set())
         places = {name: index for index, name in enumerate(header.names) if name in used}
@@ -87,7 +104,7 @@ class _Reading:
             if hint := suggestion(name, sorted(used - {*places, "time"})):
                 self.table.notes.append(f"line {header.line}: column {name!r} is ignored{hint}")
 
-        for rows, numbers in self._rows(lines):
+        for rows, numbers in self._rows():
             columns = list(islice(zip(*rows, strict=False), self._reach))
             if not self.table.marks:
                 numeric = {
@@ -99,6 +116,7 @@ class _Reading:
         for name in places:
             if layout[name] is Words:
                 self._note_lost_letters(name)
+        return self.table
 
     def _note_lost_letters(self, name: str) -> None:
         if codes := [code for code, word in enumerate(self.table.words(name)) if "\ufffd" in word]:
@@ -124,9 +142,9 @@ class _Reading:
                 self._unended_line = count
             yield batch
 
-    def _find_header(self, lines: Iterator[str], needed: list[str]) -> _Header:
+    def find_header(self, needed: list[str]) -> _Header:
         nearest, lacking = None, needed
-        for line, text in enumerate(islice(lines, MAX_TITLE_LINES), 1):
+        for line, text in enumerate(islice(self._lines, MAX_TITLE_LINES), 1):
             for delimiter in ",;\t|":
                 [cells] = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
                 header = _Header(line, delimiter, list(map(column_name, cells)))
@@ -141,11 +159,11 @@ class _Reading:
         names = ", ".join(filter(None, nearest.names))[:200]
         raise self._refusal(nearest.line, f"the header lacks {', '.join(lacking)}; it has {names}")
 
-    def _rows(self, lines: Iterator[str]) -> Iterator[tuple[list[list[str]], Sequence[int]]]:
+    def _rows(self) -> Iterator[tuple[list[list[str]], Sequence[int]]]:
         """Batches of data rows, none too short, with the line that each starts on."""
         header, first = self._header, self._first
         width = len(header.names)
-        reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+        reader = csv.reader(self._lines, delimiter=header.delimiter, skipinitialspace=True)
         while True:
             start, rows = header.line + reader.line_num + 1, list[list[str]]()
             try:

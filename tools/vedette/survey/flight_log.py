@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
@@ -19,7 +18,7 @@ from vedette.site.slips import SURE_M, how_far, slip_in
 from vedette.tables.cells import NO_TIME, Numbers, Words
 from vedette.tables.dates import Dates
 from vedette.tables.paths import ENU, Paths, make_truth, read_truth
-from vedette.tables.reader import read_table
+from vedette.tables.reader import has_columns, read_table
 from vedette.tables.table import Layout, Table
 
 MAX_GPX_BYTES, MAX_GPX_TAGS = 50_000_000, 3_000_000
@@ -68,8 +67,8 @@ class FlightLog(NamedTuple):
 def read_flight_log(path: Path, site: Site) -> FlightLog:
     if path.suffix.lower() == ".gpx":
         return _from_table(_gpx_table(path), site, "lat", "lon")
-    place = next((place for place in PLACES if _has(path, *place)), None)
-    if place is None or _has(path, *ENU):
+    place = next((place for place in PLACES if has_columns(path, *place)), None)
+    if place is None or has_columns(path, *ENU):
         try:
             truth = read_truth(path)
         except InputError as error:
@@ -81,23 +80,15 @@ def read_flight_log(path: Path, site: Site) -> FlightLog:
 
 def read_columns(path: Path, names: Sequence[str]) -> tuple[Table, Ints]:
     """Those of these columns of numbers that a CSV log has, and each row's time."""
-    table = _read_csv(path, names, next(p for p in (*PLACES, ENU) if _has(path, *p)))
+    table = _read_csv(path, names, next(p for p in (*PLACES, ENU) if has_columns(path, *p)))
     return table, _times_ns(table)[0]
 
 
 def _read_csv(path: Path, names: Sequence[str], required: Sequence[str]) -> Table:
     texts = [*DATES, *(name for pair in DAYS_AND_TIMES for name in pair), "target_id"]
-    numbers = [*names, *(n for n in ELAPSED_S if n != "time_s" or _has(path, n))]
+    numbers = [*names, *(n for n in ELAPSED_S if n != "time_s" or has_columns(path, n))]
     layout: Layout = {**dict.fromkeys(texts, Words), **dict.fromkeys(numbers, Numbers)}
     return read_table(path, layout, required)
-
-
-def _has(path: Path, *columns: str) -> bool:
-    with suppress(InputError):
-        return (
-            set(columns) <= read_table(path, dict.fromkeys(columns, Words), columns).columns.keys()
-        )
-    return False
 
 
 def _gpx_table(path: Path) -> Table:
