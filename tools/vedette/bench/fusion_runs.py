@@ -1,5 +1,6 @@
 """What the tracking and fusion benches share: scenes, the ways of sharing, and pooled scores."""
 
+import gc
 import math
 from collections.abc import Iterable
 from pkgutil import resolve_name
@@ -33,6 +34,7 @@ class Mode(NamedTuple):
         site = site.model_copy(update={"tracking": tracking})
         if self.estimator:
             options["cores"] = {ESTIMATOR: resolve_name(self.estimator)}
+        gc.collect()  # a finished run is a cycle of few objects and large arrays, so it lingers
         return replay(site, observations, fusion=self.fusion, services=TRACKING, **options)
 
 
