@@ -16,8 +16,9 @@ from tests.estimator.sky import (
 )
 from vedette.bench.mesh_drones import UP_M, place_m
 from vedette.bench.mesh_rig import SCAN_HZ, make_site
+from vedette.estimator.drift import Drift
 from vedette.messages.fusion import Contribution
-from vedette.messages.sensing import blank_observations
+from vedette.messages.sensing import Observations, blank_observations
 from vedette.sim import replay, score, simulate
 from vedette.sim.scenario import Scenario
 from vedette.tables.observations import Recording
@@ -57,23 +58,23 @@ def test_a_burst_of_clutter_that_does_not_repeat_starts_nothing():
 def test_a_broadcast_that_says_it_is_poor_is_one_honest_track_at_every_node(seed):
     site, relayed = site_of(sensor("position", 0, 0), sensor("camera", 9e3, 0)), []
     fixes = observe(site, 0, STEADY, PLACE, (0, 30), seed, noise=8)
-    fixes["sigma_deg"] = 40
+    fixes["sigma_m"] = 40
 
     def watch(runner):
         runner.tap(Contribution, lambda _, __, scan: relayed.append(scan))
 
     assert_followed(broadcast(site, fixes, watch=watch), STEADY, from_s=2, rmse_m=60)
-    assert relayed[-1].observations(site.sensor_index)["sigma_deg"] == [40]
+    assert relayed[-1].observations(site.sensor_index)["sigma_m"] == [40]
 
 
 def test_a_broadcast_gains_nothing_by_what_it_says_of_its_accuracy():
     site = site_of(sensor("position", 0, 0), sensor("camera", -150, 0), sensor("camera", 150, 0))
     fixes = observe(site, 0, STEADY, PLACE)
     plain = broadcast(site, fixes).tracks
-    fixes["sigma_deg"] = 0.01
+    fixes["sigma_m"] = 0.01
     assert np.array_equal(broadcast(site, fixes).tracks.sigma_m, plain.sigma_m)
 
-    fixes["sigma_deg"], intruder = 500, line((200, 400, 60), (0, 0, 0))
+    fixes["sigma_m"], intruder = 500, line((200, 400, 60), (0, 0, 0))
     seen = [observe(site, i, intruder, span_s=(-2, 10)) for i in (1, 2)]
     tracks = broadcast(site, fixes, *seen).tracks
     assert len(set(tracks.name[tracks.time_ns > 5e9])) == 2
@@ -170,3 +171,31 @@ def test_drones_of_an_entering_swarm_do_not_bounce_off_each_other():
     made = simulate("entering-swarm", seed=2)
     tracks = replay(made.site, made.observations, fusion="central", services=SERVICES).tracks
     assert score(tracks, made.truth, settle_s=15).switches_per_min == 0
+
+
+@pytest.mark.parametrize(("north_m", "believed"), [((100, -100, 200), False), ((100,), True)])
+def test_a_peer_s_wild_looks_are_believed_only_if_they_miss_alike(north_m, believed):
+    site = site_of(*[sensor("position", 0, 0, rate_hz=10, sigma_m=1)] * 2)
+
+    def watch(runner):
+        def mislabel(now_ns, _, scan):
+            if scan.sensor_id == "s0" and now_ns > 2e9:
+                rows = scan.rows.copy()
+                rows["values"][:, 1] += north_m[scan.time_ns // 10**8 % len(north_m)]
+                wrong = scan.model_copy(update={"sensor_id": "s1", "origin": "n1", "rows": rows})
+                runner.inject(now_ns + 1, "n0", wrong, to="estimator")
+
+        runner.tap(Contribution, mislabel)
+
+    recording = Recording(observe(site, 0, STEADY, PLACE, (0, 4)))
+    replayed = replay(site, recording, services=SERVICES, watch=watch)
+    assert (abs(errors(replayed, STEADY, 1)[0]).max() > 10) == believed
+
+
+def test_a_turned_sensor_s_positions_keep_their_sigma():
+    site = site_of(sensor("radar", 0, 0))
+    drift, rows = Drift(site, "n0"), blank_observations(2)
+    rows["azimuth_deg"][0], rows["east_m"][1], rows["north_m"][1] = 0, 0, 0
+    drift.turned = {0: 20.0}
+    bearing, position = drift.discount(Observations(rows=rows)).rows
+    assert bearing["sigma_deg"] > 20 and np.isnan(position["sigma_m"])

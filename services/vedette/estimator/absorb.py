@@ -41,6 +41,7 @@ BARE_BEARING_NOISE = 6.0  # a radio bearing is mostly bias, which must not drag 
 RANGE_BLUR = 0.1  # for one look a second
 WILD_SIGMAS = 6.0
 INSISTENCE = 6
+ALIKE_SHARE = 0.25  # of a miss: how much the next may differ, beyond noise
 LEAST_SCATTER = 0.1
 
 
@@ -190,6 +191,18 @@ def _wild(slot: Record, time_s: float, linear: Record) -> bool:
 
 
 @kernel
+def _insists(seen: Record, linear: Record) -> bool:
+    """Counts a wild look. Mistaken labels scatter, so only those that miss alike add up."""
+    miss2 = change2 = 0.0
+    for k in range(linear.count):
+        miss2, change2 = miss2 + linear.y[k] ** 2, change2 + (linear.y[k] - seen.miss[k]) ** 2
+        seen.miss[k] = linear.y[k]
+    alike = change2 < WILD_SIGMAS**2 + ALIKE_SHARE**2 * miss2
+    seen.refused = seen.refused + 1 if alike or seen.refused >= INSISTENCE else 1
+    return bool(seen.refused >= INSISTENCE)
+
+
+@kernel
 def _apply(bank: Bank, row: int, look: Record) -> None:
     track, seen, linear = bank.tracks[row], bank.seen[row, look.channel], bank.linear[0]
     look.applied = track.serial
@@ -201,8 +214,7 @@ def _apply(bank: Bank, row: int, look: Record) -> None:
     channel, slot = bank.channels[look.channel], nearest_slot(bank, row, time_s)
     # Another node's label may be a mistake. But if it insists, our own state is the more suspect.
     if not channel.own and _wild(slot, time_s, linear):
-        seen.refused += 1
-        if seen.refused < INSISTENCE:
+        if not _insists(seen, linear):
             bank.status[0].implausible += 1
             return
     else:

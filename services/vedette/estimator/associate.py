@@ -46,7 +46,7 @@ def pack_report(row: Record, paired: bool, report: Record) -> None:
         report.kind, values[0] = PATH_DIFFERENCE, row.tdoa_s
     elif not math.isnan(row.east_m):
         report.kind, values[0], values[1], values[2] = CARTESIAN, row.east_m, row.north_m, row.up_m
-        values[3] = row.sigma_deg  # which is then in metres
+        values[3] = row.sigma_m
     else:
         report.kind, values[0], values[1] = POLAR, row.azimuth_deg, row.elevation_deg
         values[2], values[3] = row.range_m, row.range_rate_mps

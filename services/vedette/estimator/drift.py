@@ -160,7 +160,7 @@ class Drift:
         """Gives a turned sensor's bearings an error as large as its turn, for every node."""
         rows = message.rows.copy()
         for index, turn_deg in self.turned.items():
-            own = rows["sensor"] == index
+            own = (rows["sensor"] == index) & np.isnan(rows["east_m"])
             stated_deg = np.nan_to_num(rows["sigma_deg"][own], nan=self._sensors[index].sigma_deg)
             rows["sigma_deg"][own] = np.hypot(stated_deg, turn_deg)
         return Observations(rows=rows, identities=message.identities)

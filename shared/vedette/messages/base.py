@@ -71,7 +71,9 @@ class Rows:
     def __get_pydantic_json_schema__(self, *_: Any) -> dict[str, Any]:
         fields = [
             {"name": name, "offset": offset, "type": kind.base.name, "shape": list(kind.shape)}
-            for name, (kind, offset, *_) in (self.dtype.fields or {}).items()
+            | ({"alias": alias[0]} if alias else {})
+            for name, (kind, offset, *alias) in (self.dtype.fields or {}).items()
+            if name not in alias
         ]
         layout = {"row_bytes": self.dtype.itemsize, "max_rows": self.limit, "fields": fields}
         return {"type": "string", "format": "binary", "x-rows": layout}

@@ -30,7 +30,7 @@ VECTOR, CLASSES, LABELS, VALUES = 21, 27, 30, 31
 POLAR, CARTESIAN, PATH_DIFFERENCE = range(3)
 VALUE_COLUMNS = {
     POLAR: ("azimuth_deg", "elevation_deg", "range_m", "range_rate_mps"),
-    CARTESIAN: ("east_m", "north_m", "up_m", "sigma_deg"),  # that sigma is in metres
+    CARTESIAN: ("east_m", "north_m", "up_m", "sigma_m"),
     PATH_DIFFERENCE: ("tdoa_s",),
 }
 

@@ -23,7 +23,9 @@ OBSERVATION = np.dtype(
         ("north_m", "<f8"),
         ("up_m", "<f8"),
         ("tdoa_s", "<f8"),  # arrival here, less arrival at the reference
-        ("sigma_deg", "<f4"),  # NaN: the sensor's own. Of a position: metres, on each level axis
+        # One slot with two names, since version 1 has no room for another: `sigma_m` on each level
+        # axis if the row has a position, and else `sigma_deg`. NaN: the sensor's own.
+        (("sigma_m", "sigma_deg"), "<f4"),
         ("confidence", "<f4"),  # that the class is right
         ("sensor", "<i2"),  # index in the site's sensors
         ("reference", "<i2"),  # the other sensor of a time difference, or -1

@@ -99,10 +99,10 @@ def write_observations(path: Path | str, site: Site, recording: Recording) -> No
     rows, conditions, received_ns = recording.rows, recording.conditions, recording.received_ns
     ids = [*(sensor.id for sensor in site.sensors), ""]
     values = {name: rows[name] for name in (*GEOMETRY, "sigma_deg", "confidence")}
-    placed, sigma = ~np.isnan(rows["east_m"]), rows["sigma_deg"]  # which is metres on a position
+    placed = ~np.isnan(rows["east_m"])
     values |= {
-        "sigma_deg": np.where(placed, np.nan, sigma),
-        "sigma_m": np.where(placed, sigma, np.nan),
+        "sigma_deg": np.where(placed, np.nan, rows["sigma_deg"]),
+        "sigma_m": np.where(placed, rows["sigma_m"], np.nan),
     }
     numbers = [name for name in values if not np.isnan(values[name]).all()]
     optional = {

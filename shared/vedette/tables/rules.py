@@ -108,9 +108,9 @@ class Rules:
             rows["azimuth_deg"][outside] = turned[outside]
         if "lat_deg" in has and "lon_deg" in has:
             self._place(table, rows)
-        if "east_m" in has or "lat_deg" in has:  # on a position, that slot holds metres
+        if "east_m" in has or "lat_deg" in has:
             placed = ~np.isnan(rows["east_m"]) & table.good
-            rows["sigma_deg"][placed] = columns["sigma_m"][placed] if "sigma_m" in has else np.nan
+            rows["sigma_m"][placed] = columns["sigma_m"][placed] if "sigma_m" in has else np.nan
         if "tdoa_s" in has:
             self._refer(table, rows)
         self._classify(table, rows)

@@ -30,7 +30,7 @@ async def test_a_missing_altitude_is_unknown_and_not_zero():
 async def test_a_stated_accuracy_goes_with_the_fix():
     node = Bench("aircraft-json")
     node.send(aircraft_json(node.now_ns, {"nac_p": 8}, {"nac_p": 0}, {}))
-    assert node.rows["sigma_deg"] == pytest.approx([92.6 / 2.45, np.nan, np.nan], nan_ok=True)
+    assert node.rows["sigma_m"] == pytest.approx([92.6 / 2.45, np.nan, np.nan], nan_ok=True)
 
 
 async def test_pressure_altitude_is_a_height_only_where_weather_cannot_matter():

@@ -171,7 +171,7 @@ async def test_a_fix_carries_the_accuracy_that_it_states(code, stated, bound_m):
     place = 520_010_000, 40_000_000, 0, 2287, 0
     on_air = struct.pack("<BBBBbiiHHHBxHxx", 0x12, 0x20, 0, 0, 0, *place, 0x40 | code, 65535)
     node.send({"AdvData": on_air.hex(), "MAC": "02:00:00:00:00:09"})
-    assert node.rows["sigma_deg"] == pytest.approx([bound_m / 2.45] * 2, nan_ok=True)
+    assert node.rows["sigma_m"] == pytest.approx([bound_m / 2.45] * 2, nan_ok=True)
 
 
 async def test_a_flood_of_serials_does_not_grow_without_end(monkeypatch):
