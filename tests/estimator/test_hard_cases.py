@@ -17,7 +17,7 @@ from tests.estimator.sky import (
 from vedette.bench.mesh_drones import UP_M, place_m
 from vedette.bench.mesh_rig import SCAN_HZ, make_site
 from vedette.estimator.drift import Drift
-from vedette.messages.fusion import Contribution
+from vedette.messages.fusion import Contribution, TrackEnds, TrackStarts
 from vedette.messages.sensing import Observations, blank_observations
 from vedette.sim import replay, score, simulate
 from vedette.sim.scenario import Scenario
@@ -173,13 +173,16 @@ def test_drones_of_an_entering_swarm_do_not_bounce_off_each_other():
     assert score(tracks, made.truth, settle_s=15).switches_per_min == 0
 
 
-@pytest.mark.parametrize(("north_m", "believed"), [((100, -100, 200), False), ((100,), True)])
-def test_a_peer_s_wild_looks_are_believed_only_if_they_miss_alike(north_m, believed):
-    site = site_of(*[sensor("position", 0, 0, rate_hz=10, sigma_m=1)] * 2)
+@pytest.mark.parametrize(
+    ("north_m", "seer", "believed"),
+    [((100, -100, 200), 2, False), ((100,), 2, True), ((100, -100, 200), 0, True)],
+)
+def test_a_peer_s_wild_looks_must_miss_alike_if_another_peer_fits(north_m, seer, believed):
+    site = site_of(*[sensor("position", 0, 0, rate_hz=10, sigma_m=1)] * 3)
 
     def watch(runner):
-        def mislabel(now_ns, _, scan):
-            if scan.sensor_id == "s0" and now_ns > 2e9:
+        def mislabel(now_ns, node_id, scan):
+            if node_id == f"n{seer}" and scan.origin == node_id and now_ns > 2e9:
                 rows = scan.rows.copy()
                 rows["values"][:, 1] += north_m[scan.time_ns // 10**8 % len(north_m)]
                 wrong = scan.model_copy(update={"sensor_id": "s1", "origin": "n1", "rows": rows})
@@ -187,7 +190,7 @@ def test_a_peer_s_wild_looks_are_believed_only_if_they_miss_alike(north_m, belie
 
         runner.tap(Contribution, mislabel)
 
-    recording = Recording(observe(site, 0, STEADY, PLACE, (0, 4)))
+    recording = Recording(observe(site, seer, STEADY, PLACE, (0, 4)))
     replayed = replay(site, recording, services=SERVICES, watch=watch)
     assert (abs(errors(replayed, STEADY, 1)[0]).max() > 10) == believed
 
@@ -199,3 +202,23 @@ def test_a_turned_sensor_s_positions_keep_their_sigma():
     drift.turned = {0: 20.0}
     bearing, position = drift.discount(Observations(rows=rows)).rows
     assert bearing["sigma_deg"] > 20 and np.isnan(position["sigma_m"])
+
+
+def test_a_merge_that_the_other_nodes_refuse_is_undone():
+    site = site_of(sensor("position", 0, 0, rate_hz=10, sigma_m=1), sensor("camera", 9e3, 0))
+    other, labels = line((200, 500, 60), (5, 0, 0)), []
+
+    def watch(runner):
+        def merge_wrongly(now_ns, node_id, born):
+            if node_id == "n0" and len(labels) < 2:
+                labels.append(int(born.starts["label"][0]))
+                wrong = TrackEnds(origin="n0", merged=((labels[-1], labels[0]),))
+                runner.inject(now_ns, "n1", wrong, to="estimator")
+
+        runner.tap(TrackStarts, merge_wrongly)
+
+    rows = [observe(site, 0, STEADY, PLACE, (0, 7)), observe(site, 0, other, PLACE, (2, 7))]
+    recording = Recording(np.sort(np.concatenate(rows), order="time_ns"))
+    tracks = replay(site, recording, services=SERVICES, watch=watch).tracks
+    held = [((tracks.node == 1) & (tracks.time_ns == at_s * 10**9)).sum() for at_s in (3, 6)]
+    assert held == [1, 2]

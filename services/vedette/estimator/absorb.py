@@ -191,14 +191,27 @@ def _wild(slot: Record, time_s: float, linear: Record) -> bool:
 
 
 @kernel
-def _insists(seen: Record, linear: Record) -> bool:
-    """Counts a wild look. Mistaken labels scatter, so only those that miss alike add up."""
+def _borne_out(bank: Bank, row: int, look: Record) -> bool:
+    """Whether some other sensor of another node still fits this track."""
+    for index, channel in enumerate(bank.channels):
+        seen = bank.seen[row, index]
+        fits = seen.refused == 0 and look.scan_s - seen.scan_s < recent_s(channel)
+        if fits and seen.steady and not channel.own and index != look.channel:
+            return True
+    return False
+
+
+@kernel
+def _insists(bank: Bank, row: int, look: Record) -> bool:
+    """Counts a wild look. Mistaken labels scatter, so against a sound track only like ones add."""
+    seen, linear = bank.seen[row, look.channel], bank.linear[0]
     miss2 = change2 = 0.0
     for k in range(linear.count):
-        miss2, change2 = miss2 + linear.y[k] ** 2, change2 + (linear.y[k] - seen.miss[k]) ** 2
-        seen.miss[k] = linear.y[k]
+        miss = linear.y[k] * math.sqrt(look.noise)
+        miss2, change2 = miss2 + miss**2, change2 + (miss - seen.miss[k]) ** 2
+        seen.miss[k] = miss
     alike = change2 < WILD_SIGMAS**2 + ALIKE_SHARE**2 * miss2
-    seen.refused = seen.refused + 1 if alike or seen.refused >= INSISTENCE else 1
+    seen.refused = seen.refused + 1 if alike or not _borne_out(bank, row, look) else 1
     return bool(seen.refused >= INSISTENCE)
 
 
@@ -214,7 +227,7 @@ def _apply(bank: Bank, row: int, look: Record) -> None:
     channel, slot = bank.channels[look.channel], nearest_slot(bank, row, time_s)
     # Another node's label may be a mistake. But if it insists, our own state is the more suspect.
     if not channel.own and _wild(slot, time_s, linear):
-        if not _insists(seen, linear):
+        if not _insists(bank, row, look):
             bank.status[0].implausible += 1
             return
     else:

@@ -16,6 +16,7 @@ START_GRACE_S = 0.09
 END_GRACE_S = 0.29
 AGAIN_S = 0.5
 FORGET_S = 15.0
+TELLINGS = 4  # a merged label that is still in use after these was wrongly merged here
 OFFER_AGAIN_S = 0.2
 MAX_WANTED = 4096
 
@@ -25,17 +26,20 @@ class CatchUp:
         self._tracks, self._node_id = tracks, node_id
         self._nodes = [sensor_nodes[sensor] for sensor in tracks.bank.channels["sensor"]]
         self._act_s: dict[int, float] = {}
+        self._tellings: dict[int, int] = {}
         self._offered_s: dict[int, float] = {}
 
     def strangers(self, now_s: float) -> list[Message]:
         """Deals with the labels, met since the last call, that are not those of our tracks.
 
-        If one stays in use, either we have missed its start or its user has missed its end.
+        If one stays in use, either we have missed its start or its user has missed its end,
+        or has refused our merge.
         """
         status, roster = self._tracks.bank.status[0], self._tracks.roster
         met = dict(status["stranger"][: status["strangers"]].tolist())
         status["strangers"] = 0
         self._act_s = {k: s for k, s in self._act_s.items() if s > now_s - FORGET_S}
+        self._tellings = {k: n for k, n in self._tellings.items() if k in self._act_s}
         wanted: dict[str, list[int]] = {}
         merged, ghosts = [], []
         for label, channel in met.items():
@@ -47,6 +51,12 @@ class CatchUp:
             if self._act_s.get(label, np.inf) > now_s:
                 continue
             self._act_s[label] = now_s + AGAIN_S
+            if row >= 0:
+                self._tellings[label] = self._tellings.get(label, 0) + 1
+                if self._tellings[label] > TELLINGS:
+                    del self._tellings[label]
+                    roster.drop(label)
+                    row = UNKNOWN
             if row == UNKNOWN:
                 wanted.setdefault(self._nodes[channel], []).append(label)
             elif row == ENDED:

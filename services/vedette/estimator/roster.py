@@ -70,9 +70,12 @@ class Roster:
             label = passing.popleft()[1]
             row = self.row(label)
             if row != UNKNOWN and self.labels.get(row) != label:
-                del self._rows[label]
-                self._held.get(row, set()).discard(label)
-                self.changed = True
+                self.drop(label)
+
+    def drop(self, label: int) -> None:
+        """Forgets an alias or a tombstone."""
+        self._held.get(self._rows.pop(label), set()).discard(label)
+        self.changed = True
 
     def table(self) -> Ints:
         """For kernels: sorted labels, over their rows."""
