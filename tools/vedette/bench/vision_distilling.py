@@ -28,7 +28,7 @@ from vedette.training.vision.command import METHODS
 from vedette.training.vision.evaluation import score_followers
 from vedette.training.vision.recipe import Recipe, settings_of
 from vedette.training.vision.scoring import accuracy
-from vedette.training.vision.teaching import Draw, train_students, train_teacher
+from vedette.training.vision.teaching import Draw, train_alone, train_students
 
 SEEDS = (0, 1, 2)
 
@@ -41,7 +41,7 @@ class Budget(NamedTuple):
 
 
 GPU = Budget(command.GPU_STEPS, command.GPU_BATCH, 2000, 256)
-CPU = Budget(command.STEPS, command.BATCH, 200, 64)
+CPU = Budget(command.STEPS, command.BATCH, 300, 64)
 
 
 def speeds() -> Iterator[Measure]:
@@ -65,7 +65,7 @@ def _cpu_s(model: Any, given: Any) -> float:
 
 
 def compare(options: Options, items: list[labelled.Item]) -> Iterator[Measure]:
-    """With a GPU, the teacher is trained as the shipped one was. A CPU gets far less."""
+    """A GPU gets a far larger budget than a CPU."""
     folder, shots = options.out_dir / "vision", labelled.load(items, "train")
     budget = GPU if torch.cuda.is_available() else CPU
     yield Measure("each student's updates", budget.student_steps, "")
@@ -95,7 +95,7 @@ def on_cifar(folder: Path, budget: Budget, archive: Path) -> Iterator[Measure]:
     squares = torch.from_numpy(train.squares).permute(0, 3, 1, 2).float().to(run.device)
     draw = partial(_shifted, squares, torch.tensor(train.labels).to(run.device), budget)
     teacher = resnet.make_teacher(10, resnet.pretrained(resnet.TEACHER_WEIGHTS))
-    train_teacher(run, "teacher", budget.student_steps, teacher, teacher, 1e-3, draw)
+    train_alone(run, "teacher", budget.student_steps, teacher, teacher, 1e-3, draw)
     for name, models in ({"teacher": [teacher]} | _students(run, budget, teacher, draw)).items():
         said = [logits_of(model, test.squares) for model in models]
         for top in (1, 3, 5):

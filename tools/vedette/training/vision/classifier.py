@@ -23,9 +23,9 @@ class Crops(NamedTuple):
     labels: Ints
 
 
-def draw_crops(scenes: Scenes, count: int) -> tuple[Any, Any]:
+def draw_crops(scenes: Scenes, count: int, harsh: float = 1) -> tuple[Any, Any]:
     """Cut from pieces at a camera's own scale, and framed as loosely as the proposer frames."""
-    pieces = scenes.draw(count, PIECE_PX, MOST_PX, 3)
+    pieces = scenes.draw(count, PIECE_PX, MOST_PX, 3, harsh)
     centres, sides = pieces.boxes[:, 0, :2], pieces.boxes[:, 0, 2:].amax(dim=1, keepdim=True)
     centres = centres + 0.045 * sides * torch.randn_like(centres)
     steps = sides * CLASSIFY_SPAN / CROP_PX * (0.17 * torch.randn_like(sides)).exp()

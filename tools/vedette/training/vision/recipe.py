@@ -17,7 +17,7 @@ from vedette.training.vision.classifier import draw_crops
 from vedette.training.vision.follower import Follower, Pairs
 from vedette.training.vision.labelled import Shot, fingerprint
 from vedette.training.vision.scenes import Scenes
-from vedette.training.vision.teaching import train_students, train_teacher
+from vedette.training.vision.teaching import train_alone, train_students
 
 # Each stage's updates and batch, as shares of the classifier's.
 STAGES: dict[str, tuple[float, float]] = {
@@ -27,8 +27,9 @@ STAGES: dict[str, tuple[float, float]] = {
     "proposer": (2.6, 0.25),
     "follower-teacher": (0.06, 0.25),
     "follower": (0.3, 0.25),
+    "polish": (0.4, 1),
 }
-MOST_FIGURES = 24_000
+MOST_FIGURES, POLISH_HARSH = 24_000, 0.35
 # ResNet-50 is too slow for a CPU. There it sees only one in so many of the classifier's crops, and
 # the other stages that run it are shorter by as much.
 CPU_THRIFT, THRIFTY = 6, ("teacher", "follower-teacher", "follower")
@@ -85,7 +86,7 @@ class Recipe:
         scenes, (steps, batch) = self.scenes, self._begin("teacher")
         model = resnet.make_teacher(NOTHING + 1, self._teacher_weights)
         draw = partial(draw_crops, scenes, batch)
-        train_teacher(self.run, "teacher", steps, model, model, 1e-3, draw)
+        train_alone(self.run, "teacher", steps, model, model, 1e-3, draw)
         return model
 
     def classifier(self, method: str) -> resnet.ResNet:
@@ -94,18 +95,23 @@ class Recipe:
         draw = partial(draw_crops, self.scenes, batch)
         stage = f"classifier-{method}"
         train_students(self.run, stage, steps, {method: model}, teacher, draw, self._thrift)
+        # It ends alone, on crops that are more like a camera's own.
+        steps, batch = self._begin("polish")
+        draw = partial(draw_crops, self.scenes, batch, POLISH_HARSH)
+        train_alone(self.run, f"polish-{method}", steps, model, model, 1.5e-3, draw)
         return model
 
     @cached_property
     def following_teacher(self) -> Follower:
         teacher, (steps, batch) = self.teacher, self._begin("follower-teacher")
         model, draw = Follower(teacher), partial(self.pairs.draw, batch)
-        train_teacher(self.run, "follower-teacher", steps, model, model.neck, 1e-2, draw)
+        train_alone(self.run, "follower-teacher", steps, model, model.neck, 1e-2, draw)
         return model
 
     def follower(self, method: str, backbone: resnet.ResNet) -> Follower:
         teacher, (steps, batch) = self.following_teacher, self._begin("follower")
-        model, draw = Follower(copy.deepcopy(backbone)), partial(self.pairs.draw, batch)
+        model = Follower(copy.deepcopy(backbone)).requires_grad_()
+        draw = partial(self.pairs.draw, batch)
         train_students(self.run, f"follower-{method}", steps, {method: model}, teacher, draw)
         return model
 

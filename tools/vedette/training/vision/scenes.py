@@ -115,16 +115,23 @@ class Scenes:
         ]
         self._spots = Table(parts, self.device)
 
-    def draw(self, count: int, side_px: int, most_px: float, stray_px: float) -> Pieces:
-        """Each spot is up to `stray_px` from its piece's middle, and `most_px` across."""
-        pasted = round(PASTED_SHARE * count)
+    def draw(
+        self, count: int, side_px: int, most_px: float, stray_px: float, harsh: float = 1
+    ) -> Pieces:
+        """Each spot is up to `stray_px` from its piece's middle, and `most_px` across.
+
+        With `harsh` under 1, less is pasted or shrunk, and there is less noise and clutter.
+        """
+        pasted = round(harsh * PASTED_SHARE * count)
         spots = torch.cat([self.anywhere.draw(pasted), self._spots.draw(count - pasted)])
         which, labels, sizes = spots[:, 0].long(), spots[:, 5].long(), spots[:, 3:5]
         chance, amount = torch.rand(2, count, device=self.device)
         sides = sizes.amax(dim=1)
         steps = (0.25 * torch.randn_like(amount)).exp()
         steps = torch.where(chance < 0.15, 0.3 + 0.45 * amount, steps)  # enlarged video
-        steps = torch.where(chance > 0.85, 1.2 + 1.5 * amount, steps)  # the thing is further off
+        steps = torch.where(
+            chance > 1 - 0.15 * harsh, 1.2 + 1.5 * amount, steps
+        )  # the thing is further off
         steps = steps.minimum((sides / LEAST_PX).clamp(min=1)).maximum(sides / most_px)
         onto = pose(steps, 8 + 17 * (labels == BIRD))
         strays = stray_px * (2 * torch.rand(count, 1, 2, device=self.device) - 1)
@@ -136,14 +143,14 @@ class Scenes:
         others = torch.cat([places + side_px / 2, marked[:, :, 2:] / steps[:, None, None]], 2)
         in_view = (places.abs() < side_px / 2 + others[:, :, 2:]).all(dim=2) & (marked[:, :, 2] > 0)
         empty = squares * ~_each(in_view.any(dim=1))
-        squares = cluttered(squares, empty.roll(1, 0), spots[:, 6])
+        squares = cluttered(squares, empty.roll(1, 0), harsh * spots[:, 6])
 
         sizes, contrast = sizes / steps[:, None], spots[:, 6]
         over = self._paste(squares[:pasted], strays[:pasted], most_px)
         squares[:pasted], sizes[:pasted], labels[:pasted], contrast[:pasted] = over
         own = torch.cat([strays + side_px / 2, sizes[:, None]], 2)
         return Pieces(
-            camera.vary(squares, contrast),
+            camera.vary(squares, harsh * contrast),
             torch.cat([own, others], 1),
             torch.cat([(labels != NOTHING)[:, None], in_view], 1),
             labels,

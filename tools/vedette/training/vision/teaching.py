@@ -23,7 +23,7 @@ def _task(logits: Any, targets: Any) -> Any:
     return functional.cross_entropy(logits.float(), targets, label_smoothing=smoothing)
 
 
-def train_teacher(
+def train_alone(
     run: Run, stage: str, steps: int, model: Any, part: Any, rate: float, draw: Draw
 ) -> None:
     """Only `part` of the model learns. Afterwards none of it does."""
