@@ -34,7 +34,7 @@ LIMITS = (
 @click.argument(
     "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
-@training_options(steps=8000)
+@training_options(steps=20_000)
 @click.option(
     "--only",
     metavar="PATTERN",
