@@ -27,16 +27,17 @@ def test_each_method_draws_a_student_towards_its_teacher(method):
     needs.torch()
     import torch
 
-    from vedette.training.vision import distil
+    from vedette.training.vision import distil, resnet
 
     torch.manual_seed(0)
-    widths, labels = (8, 12, 16, 24), torch.arange(32) % 4
+    widths, labels = resnet.STUDENT_WIDTHS, torch.arange(32) % 4
 
     def outputs():
         return torch.randn(32, 4), [torch.randn(32, width, 2, 2) for width in widths]
 
-    lessons, (logits, stages) = distil.Lessons.of(*outputs()), outputs()
-    distiller = distil.Distiller(method, widths, widths)
+    lessons, (logits, stages) = distil.take_lessons([outputs()]), outputs()
+    lessons = lessons._replace(features=[stage.float() for stage in lessons.features])
+    distiller = distil.Distiller(method, widths, lessons.widths)
     free = [part.requires_grad_() for part in (logits, *stages)]
     optimiser, losses = torch.optim.Adam(free, 0.1), []
     for _ in range(15):
@@ -59,16 +60,15 @@ def test_a_users_folder_gives_models_that_a_camera_loads(tmp_path, monkeypatch):
     (data := tmp_path / "mine").mkdir()
     (data / "SOURCE.md").write_text("- Credit: rendered here.\n")
     rows = ["image,label,x,y,w,h"]
-    for at in range(4, 9):
+    for at in range(4, 8):
         cv2.imwrite(str(data / f"yard{at}.png"), picture([(40, 30)], (96, 64), seed=at))
         rows.append(f"yard{at}.png,drone,28,22,24,16")
     (data / "boxes.csv").write_text("\n".join(rows))
-    words = ["train", "vision", "--data", str(data), "--out", str(tmp_path / "out")]
-    words += ["--steps", "2", "--batch", "8"]
+    words = ["train", "vision", "--data", str(data), "--steps", "2", "--out", str(tmp_path / "out")]
     result = CliRunner().invoke(vedette, words, catch_exceptions=False)
     assert result.exit_code == 0, result.output
     card = (tmp_path / "out" / "classifier.md").read_text()
-    assert "4 train, 0 validation, 1 test" in card
+    assert "2 train, 0 validation, 2 test" in card
     assert "rendered here" in card
     assert str(tmp_path) not in card
     assert watch([picture()], seeing={"model": str(tmp_path / "out")})[0].problem == ""

@@ -6,7 +6,7 @@ from tests import needs
 from tests.footage import picture, write_video
 from vedette.errors import InputError
 from vedette.training.vision.labelled import find_items, load
-from vedette.training.vision.scoring import Tally
+from vedette.training.vision.scoring import Tally, accuracy
 
 HEADER = "image,label,x,y,w,h\n"
 
@@ -56,6 +56,21 @@ def test_a_table_can_choose_the_split_and_a_video_needs_its_boxes(tmp_path):
         find_items(folders)
     (tmp_path / "yard_1.csv").write_text("frame,label,x,y,w,h\n0,drone,1,1,8,8\n")
     assert [len(shot.boxes) for shot in load(find_items(folders), "test")] == [0, 0, 1]
+
+
+def test_a_few_clips_that_the_rule_would_all_train_on_still_leave_one_to_test(tmp_path):
+    for name in ("a_1", "a_2", "a_3", "a_4", "a_5"):
+        (tmp_path / f"{name}.jpg").touch()
+    (tmp_path / "boxes.csv").write_text(HEADER)
+    assert [item.split for item in find_items([tmp_path])] == ["train"] * 4 + ["test"]
+    (tmp_path / "clips.csv").write_text("clip,split\n,test\n")
+    with pytest.raises(InputError, match="line 2: a split needs its clip"):
+        find_items([tmp_path])
+
+
+def test_accuracy_among_the_best_guesses():
+    logits, labels = np.array([[3, 2, 1], [1, 2, 3]]), np.array([0, 1])
+    assert [accuracy(logits, labels, top) for top in (1, 2)] == [50, 100]
 
 
 def test_no_public_clip_is_in_two_splits():

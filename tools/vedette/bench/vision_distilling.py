@@ -1,16 +1,15 @@
 """SIKD against no distillation and four baselines, on drones, on CIFAR-10, and for the follower.
 
-Within a comparison every student has the same batches, the same updates and the same
+Within a comparison every student has the same pool of inputs, the same updates and the same
 starting weights for a seed. Checkpoints go to `--out`, so a bench that is stopped resumes.
 """
 
-import copy
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
@@ -21,27 +20,16 @@ from vedette.sensor_ingest.vision.finder import SHIPPED, Net
 from vedette.sensor_ingest.vision.follower import Follower
 from vedette.sensor_ingest.vision.pixels import CROP_PX, NOTHING, standardise
 from vedette.training.run import Run
-from vedette.training.vision import camera, command, follower, labelled, resnet
-from vedette.training.vision.atlas import pose, resample
-from vedette.training.vision.classifier import Crops, draw_crops, labelled_crops, logits_of
-from vedette.training.vision.command import METHODS
+from vedette.training.vision import classifier, follower, labelled, resnet
+from vedette.training.vision.classifier import Crops
+from vedette.training.vision.command import METHODS, STEPS
+from vedette.training.vision.distil import Lessons
 from vedette.training.vision.evaluation import score_followers
-from vedette.training.vision.recipe import Recipe, settings_of
+from vedette.training.vision.recipe import Recipe
 from vedette.training.vision.scoring import accuracy
-from vedette.training.vision.teaching import Draw, train_alone, train_students
 
-SEEDS = (0, 1, 2)
-
-
-class Budget(NamedTuple):
-    steps: int  # of `vedette train vision`, for the drones' teacher
-    batch: int
-    student_steps: int
-    student_batch: int
-
-
-GPU = Budget(command.GPU_STEPS, command.GPU_BATCH, 2000, 256)
-CPU = Budget(command.STEPS, command.BATCH, 300, 64)
+SEEDS, TOPS = (0, 1, 2), (1, 3, 5)
+STUDENT_STEPS, FOLLOWER_STEPS, CIFAR_TEACHER_STEPS = 300, 200, 300
 
 
 def speeds() -> Iterator[Measure]:
@@ -65,80 +53,75 @@ def _cpu_s(model: Any, given: Any) -> float:
 
 
 def compare(options: Options, items: list[labelled.Item]) -> Iterator[Measure]:
-    """A GPU gets a far larger budget than a CPU."""
     folder, shots = options.out_dir / "vision", labelled.load(items, "train")
-    budget = GPU if torch.cuda.is_available() else CPU
-    yield Measure("each student's updates", budget.student_steps, "")
-    yield Measure("each student's batch", budget.student_batch, "")
-    run = Run(folder, 0, settings=settings_of(shots, budget.batch))
-    recipe = Recipe(run, shots, budget.steps, budget.batch)
-    tests = [item for item in items if item.split == "test"]
-    yield from on_drones(recipe, budget, tests)
-    yield from on_following(recipe, budget, tests)
-    yield from on_cifar(folder / "cifar10", budget, options.data("cifar10/images.zip"))
+    run = Run(folder, 0, "cpu", {"data": labelled.fingerprint(shots)})
+    recipe = Recipe(run, shots, STEPS)
+    yield from on_drones(recipe, items)
+    yield from on_following(recipe, items)
+    yield from on_cifar(folder / "cifar10", options.data("cifar10/images.zip"))
 
 
-def on_drones(recipe: Recipe, budget: Budget, tests: list[labelled.Item]) -> Iterator[Measure]:
-    test = labelled_crops([s for split in labelled.SPLITS for s in labelled.load(tests, split)])
-    teacher = accuracy(logits_of(recipe.teacher, test.squares), test.labels)
+def on_drones(recipe: Recipe, items: list[labelled.Item]) -> Iterator[Measure]:
+    test = recipe.sightings_in(labelled.load(items, "test")).plain()
+    teacher = accuracy(classifier.logits_of(recipe.run, recipe.teacher, test.squares), test.labels)
     shipped = accuracy(Net(SHIPPED, "classifier")(standardise(test.squares)), test.labels)
     yield Measure("drone crops: teacher", teacher, "%")
     yield Measure.at_most("teacher's lead over the shipped student", teacher - shipped, "points", 2)
-    draw = partial(draw_crops, recipe.scenes, budget.student_batch)
-    for method, models in _students(recipe.run, budget, recipe.teacher, draw).items():
-        rights = [accuracy(logits_of(model, test.squares), test.labels) for model in models]
-        yield from _over_seeds(f"drone crops: {method}", rights, "%")
+    yield from _students("drone crops", recipe.run.out_dir, *recipe.pool, test)
 
 
-def on_cifar(folder: Path, budget: Budget, archive: Path) -> Iterator[Measure]:
-    run, (train, test) = Run(folder, 0), _cifar(archive)
-    squares = torch.from_numpy(train.squares).permute(0, 3, 1, 2).float().to(run.device)
-    draw = partial(_shifted, squares, torch.tensor(train.labels).to(run.device), budget)
+def on_cifar(folder: Path, archive: Path) -> Iterator[Measure]:
+    train, test = _cifar(archive)
+    run = Run(folder, 0, "cpu")
     teacher = resnet.make_teacher(10, resnet.pretrained(resnet.TEACHER_WEIGHTS))
-    train_alone(run, "teacher", budget.student_steps, teacher, teacher, 1e-3, draw)
-    for name, models in ({"teacher": [teacher]} | _students(run, budget, teacher, draw)).items():
-        said = [logits_of(model, test.squares) for model in models]
-        for top in (1, 3, 5):
-            rights = [accuracy(logits, test.labels, top) for logits in said]
-            yield from _over_seeds(f"CIFAR-10: {name}, top {top}", rights, "%")
+    classifier.train_teacher(run, "teacher", CIFAR_TEACHER_STEPS, teacher, partial(_shifted, train))
+    said = classifier.logits_of(run, teacher, test.squares)
+    for top in TOPS:
+        yield Measure(f"CIFAR-10: teacher, top {top}", accuracy(said, test.labels, top), "%")
+    pool = _shifted(train, np.random.default_rng(0), len(train.labels))
+    lessons = classifier.lessons_of(run, teacher, pool.squares)
+    yield from _students("CIFAR-10", folder, pool, lessons, test, TOPS)
 
 
-def on_following(recipe: Recipe, budget: Budget, tests: list[labelled.Item]) -> Iterator[Measure]:
-    draw = partial(recipe.pairs.draw, budget.student_batch // 2)
-    half = budget._replace(student_steps=budget.student_steps // 2)
-    trained = _students(recipe.run, half, recipe.following_teacher, draw)
-    followers = [Follower(_on_arrays(model)) for models in trained.values() for model in models]
-    hits, apart_px = np.reshape(score_followers(tests, followers), (2, len(trained), len(SEEDS)))
-    for at, method in enumerate(trained):
+def on_following(recipe: Recipe, items: list[labelled.Item]) -> Iterator[Measure]:
+    methods, followers = ("none", "sikd"), list[Follower | None]()
+    for method in methods:
+        for seed in SEEDS:
+            run = Run(recipe.run.out_dir / f"seed-{seed}", seed, "cpu")
+            model = follower.Follower(resnet.make_student(1, recipe.student_weights))
+            stage = f"follower-{method}"
+            follower.train_follower(run, stage, FOLLOWER_STEPS, model, method, *recipe.pairs)
+            followers.append(Follower(_on_arrays(model)))
+    scores = score_followers([item for item in items if item.split == "test"], followers)
+    hits, apart_px = np.reshape(scores, (2, len(methods), len(SEEDS)))
+    for at, method in enumerate(methods):
         yield from _over_seeds(f"follower, {method}: hits", 100 * hits[at], "%")
         yield from _over_seeds(f"follower, {method}: from the centre", apart_px[at], "px")
 
 
 def _on_arrays(model: Any) -> Callable[[Any], Any]:
-    model.cpu().requires_grad_(False)
-    return lambda given: model(torch.from_numpy(given)).numpy()
+    return lambda given: torch.no_grad()(model)(torch.from_numpy(given)).numpy()
 
 
-def _students(taught: Run, budget: Budget, teacher: Any, draw: Draw) -> dict[str, list[Any]]:
-    """For each method, a student from each seed, which does what the teacher does."""
-    weights, follows = resnet.pretrained(resnet.STUDENT_WEIGHTS), hasattr(teacher, "neck")
-    trained: dict[str, list[Any]] = {way: [] for way in (("none", "sikd") if follows else METHODS)}
-    for seed in SEEDS:
-        run = Run(taught.out_dir / f"seed-{seed}", seed)
-        first = resnet.make_student(1 if follows else teacher.fc.out_features, weights)
-        first = follower.Follower(first) if follows else first
-        students = {method: copy.deepcopy(first) for method in trained}
-        stage = "followers" if follows else "classifiers"
-        train_students(run, stage, budget.student_steps, students, teacher, draw)
-        for method, model in students.items():
-            trained[method].append(model)
-    return trained
+def _students(
+    name: str, folder: Path, pool: Crops, lessons: Lessons, test: Crops, tops: Sequence[int] = (1,)
+) -> Iterator[Measure]:
+    weights = resnet.pretrained(resnet.STUDENT_WEIGHTS)
+    for method in METHODS:
+        said = []
+        for seed in SEEDS:
+            run = Run(folder / f"seed-{seed}", seed, "cpu")
+            model = resnet.make_student(lessons.logits.shape[1], weights)
+            classifier.train_student(run, method, STUDENT_STEPS, model, method, pool, lessons)
+            said.append(classifier.logits_of(run, model, test.squares))
+        for top in tops:
+            rights = [accuracy(logits, test.labels, top) for logits in said]
+            yield from _over_seeds(f"{name}: {method}, top {top}", rights, "%")
 
 
 def _over_seeds(name: str, values: Any, unit: str) -> Iterator[Measure]:
     yield Measure(name, float(np.mean(values)), unit)
-    if len(values) > 1:
-        yield Measure(f"{name}, standard deviation", float(np.std(values, ddof=1)), unit)
+    yield Measure(f"{name}, standard deviation over seeds", float(np.std(values, ddof=1)), unit)
 
 
 def _cifar(archive: Path) -> tuple[Crops, Crops]:
@@ -152,10 +135,9 @@ def _cifar(archive: Path) -> tuple[Crops, Crops]:
     return Crops(squares[~test], labels[~test]), Crops(squares[test], labels[test])
 
 
-def _shifted(squares: Any, labels: Any, budget: Budget) -> tuple[Any, Any]:
-    """Moved, scaled, turned and mirrored."""
-    rows = torch.randint(len(labels), (budget.student_batch,), device=labels.device)
-    dice = torch.rand(len(rows), 3, device=labels.device) - 0.5
-    onto = pose((0.4 * dice[:, 0]).exp(), 6)
-    moved = resample(squares[rows], CROP_PX / 2 + 8 * dice[:, 1:], onto, CROP_PX)
-    return camera.standardise(moved), labels[rows]
+def _shifted(crops: Crops, rng: np.random.Generator, count: int) -> Crops:
+    rows = rng.choice(len(crops.labels), count, replace=False)
+    padded = np.pad(crops.squares[rows], ((0, 0), (3, 3), (3, 3), (0, 0)), "reflect")
+    moves = zip(padded, *rng.integers(7, size=(2, count)), rng.choice((1, -1), count), strict=True)
+    squares = [each[y : y + CROP_PX, x : x + CROP_PX][:, ::way] for each, x, y, way in moves]
+    return Crops(np.stack(squares), crops.labels[rows])

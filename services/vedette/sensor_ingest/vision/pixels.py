@@ -23,18 +23,15 @@ FOLLOW_SPAN = 1.8
 TEMPLATE = slice(5, 11)  # the middle of the follower's 16 x 16 map
 PLACES_PX = np.arange(-5, 6) * 2.0  # where that can lie in another crop, from its centre
 
-RELIEF_PX, RELIEF_KNEE = 17, 4  # the surroundings' side, and the grey levels that stay in scale
-STANDARD_FLOOR = 4  # added to a crop's variance, so that plain sky stays plain
-
 cv2.setNumThreads(1)  # its pool would take every core, and spin
 
-_STEPS = np.arcsinh((np.arange(256) - 128) / RELIEF_KNEE)
-_COMPRESS = np.uint8(128 + np.round(127 * _STEPS / -_STEPS[0]))
+_STEPS = np.arange(256) - 128
+_COMPRESS = np.uint8(128 + np.round(127 * np.arcsinh(_STEPS / 4) / np.arcsinh(32)))
 
 
 def relief(picture: Picture) -> Picture:
     """Each pixel against its surroundings, on a scale that keeps both a speck and a tree."""
-    around = cv2.blur(picture, (RELIEF_PX, RELIEF_PX))
+    around = cv2.blur(picture, (17, 17))
     return cv2.LUT(cv2.addWeighted(picture, 1, around, -1, 128), np.asarray(_COMPRESS))
 
 
@@ -66,5 +63,5 @@ def standardise(squares: Picture) -> Floats:
     """[crop, colour, row, column], with no trace of the sky's colour or the exposure."""
     values = np.ascontiguousarray(squares.transpose(0, 3, 1, 2), np.float32)
     values -= values.mean(axis=(2, 3), keepdims=True)
-    values /= np.sqrt(np.square(values).mean(axis=(1, 2, 3), keepdims=True) + STANDARD_FLOOR)
+    values /= np.sqrt(np.square(values).mean(axis=(1, 2, 3), keepdims=True) + 4)
     return values

@@ -10,7 +10,7 @@ from vedette.sensor_ingest.vision.finder import Net
 from vedette.sensor_ingest.vision.follower import Follower
 from vedette.sensor_ingest.vision.pixels import standardise
 from vedette.training.card import write_card
-from vedette.training.vision.classifier import labelled_crops, logits_of
+from vedette.training.vision.classifier import logits_of
 from vedette.training.vision.evaluation import score_detector, score_followers
 from vedette.training.vision.labelled import SPLITS, Item, load
 from vedette.training.vision.recipe import Recipe
@@ -19,7 +19,7 @@ from vedette.training.vision.scoring import accuracy
 
 PRETRAINED = "Starting weights: timm's resnet18.a1_in1k, and resnet50.a1_in1k for the teacher "
 PRETRAINED += "(Ross Wightman, Apache 2.0, trained on ImageNet-1k)."
-FIGURES = "Drones, birds, aircraft and scenery that training draws itself."
+FIGURES = "Drones, birds and aircraft that training draws itself."
 LIMITS = (
     "It knows only the drones, cameras and skies of its data. Test it on your own site.",
     "A thing of a few pixels, or in front of trees or buildings, is often missed or misnamed.",
@@ -41,10 +41,10 @@ def write_cards(
     naming, following = {}, {}
     shots = load(tests, "test")
     if any(len(shot.boxes) for shot in shots):
-        squares, labels = labelled_crops(shots)
+        squares, labels = recipe.sightings_in(shots).plain()
         said: dict[str, Any] = {
-            "teacher": logits_of(recipe.teacher, squares),
-            "student": logits_of(student, squares),
+            "teacher": logits_of(recipe.run, recipe.teacher, squares),
+            "student": logits_of(recipe.run, student, squares),
             "int8 student": Net(folder, "classifier")(standardise(squares)),
         }
         for name, logits in said.items():
@@ -71,7 +71,7 @@ def write_cards(
             folder / f"{role}.onnx",
             title=f"The {role}",
             about=f"{text} int8 ONNX.",
-            data=data + [FIGURES] + [PRETRAINED] * (role != "proposer"),
+            data=data + [FIGURES, PRETRAINED] * (role != "proposer"),
             command=command,
             scores=scores,
             limits=LIMITS,

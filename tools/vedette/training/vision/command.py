@@ -8,8 +8,7 @@ import click
 from vedette.errors import InputError
 from vedette.training.options import require, training_options
 
-STEPS, BATCH = 4000, 64  # for a CPU
-GPU_STEPS, GPU_BATCH = 10_000, 512  # what made the shipped models
+STEPS = 6000
 METHODS = ("none", "kd", "dkd", "at", "irg", "sikd")
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -37,19 +36,11 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     help="Holds resnet50.a1_in1k.safetensors and resnet18.a1_in1k.safetensors. "
     "Without it, timm's are fetched from Hugging Face.",
 )
-@click.option(
-    "--batch",
-    type=click.IntRange(8),
-    default=BATCH,
-    show_default=True,
-    help=f"Crops in each update. On a GPU, try --batch {GPU_BATCH} --steps {GPU_STEPS}.",
-)
 @training_options(STEPS)
 def command(
     folders: tuple[Path, ...],
     method: str,
     weights_dir: Path | None,
-    batch: int,
     out_dir: Path,
     steps: int,
     seed: int,
@@ -59,21 +50,21 @@ def command(
     require("torch", "onnx", "huggingface_hub", "safetensors")
     from vedette.training.run import Run
     from vedette.training.vision import cards, labelled
-    from vedette.training.vision.recipe import Recipe, settings_of
+    from vedette.training.vision.recipe import Recipe
 
     items = labelled.find_items(folders)
     shots = labelled.load(items, "train")
     if not any(0 in shot.classes for shot in shots):
         named = ", ".join(map(str, folders))
         raise InputError(f"{named}: no drone is labelled in the clips that are split off to train")
-    with Run(out_dir, seed, device, settings_of(shots, batch)) as run:
+    with Run(out_dir, seed, device, {"data": labelled.fingerprint(shots)}) as run:
         run.say(f"{len(shots):,} pictures from {len({shot.clip for shot in shots}):,} clips")
-        recipe = Recipe(run, shots, steps, batch, weights_dir)
+        recipe = Recipe(run, shots, steps, weights_dir)
         student = recipe.write(method)
     if run.leads:
         data = [word for folder in folders for word in ("--data", folder.name)]
-        chosen = f"--method {method} --steps {steps} --batch {batch} --seed {seed} --out DIR"
-        line = f"vedette train vision {shlex.join(data)} {chosen}"
+        chosen = ["--method", method, "--steps", str(steps), "--seed", str(seed), "--out", "DIR"]
+        line = shlex.join(["vedette", "train", "vision", *data, *chosen])
         for name, value in cards.write_cards(recipe, student, items, folders, method, line).items():
             click.echo(f"{name}: {value}")
         click.echo(f"Set a camera's seeing.model to {out_dir}")

@@ -6,20 +6,35 @@ learnt to classify, frozen, under a neck of its own.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from vedette.sensor_ingest.vision.pixels import CROP_PX, FOLLOW_SPAN, PLACES_PX, TEMPLATE
-from vedette.training.vision import camera
-from vedette.training.vision.atlas import along, pose
+from vedette.sensor_ingest.vision.pixels import (
+    CROP_PX,
+    FOLLOW_SPAN,
+    PLACES_PX,
+    TEMPLATE,
+    Floats,
+    Picture,
+    cut,
+)
+from vedette.training.run import Run
+from vedette.training.vision import augment
+from vedette.training.vision.distil import Distiller, Lessons
+from vedette.training.vision.fitting import as_input, fit
+from vedette.training.vision.labelled import Shot
 from vedette.training.vision.resnet import ResNet
-from vedette.training.vision.scenes import Scenes, Table, cluttered
 
-DEPTH = 16
+BATCH, DEPTH = 24, 16
+
+
+class Pairs(NamedTuple):
+    squares: Picture  # each earlier crop, then its later one
+    targets: Floats  # for each pair, the chance of each of the 11 x 11 places
 
 
 class Neck(nn.Module):
@@ -38,50 +53,76 @@ class Neck(nn.Module):
 class Follower(nn.Module):
     def __init__(self, backbone: ResNet) -> None:
         super().__init__()
-        self.backbone, self.neck, self.widths = backbone, Neck(backbone.widths), backbone.widths
-
-    def stages(self, squares: Any) -> list[Any]:
-        return self.backbone.stages(squares)
-
-    def answer(self, stages: list[Any]) -> Any:
-        """From the earlier crops and then the later ones: a logit for each pair and place."""
-        earlier, later = self.neck(stages).chunk(2)
-        templates = earlier[:, :, TEMPLATE, TEMPLATE]
-        side = templates.shape[-1]
-        windows = later.unfold(2, side, 1).unfold(3, side, 1)
-        return torch.einsum("ncyxij,ncij->nyx", windows, templates).flatten(1)
+        self.backbone, self.neck = backbone, Neck(backbone.widths)
 
     def forward(self, squares: Any) -> Any:
-        return self.neck(self.stages(squares))
+        return self.neck(self.backbone.stages(squares))
 
 
-class Pairs:
-    """Two frames of a video with one thing in it, or else two views of one still."""
+def draw_pairs(rng: np.random.Generator, shots: Sequence[Shot], count: int) -> Pairs:
+    """From two frames of a video with one object, or else two views of one still."""
+    marked = [at for at, shot in enumerate(shots) if len(shot.boxes)]
+    squares, shifts = [], rng.uniform(-8, 8, (count, 2))
+    for at, shift in zip(rng.choice(marked, count), shifts, strict=True):
+        first, later = shots[at], shots[min(at + 1, len(shots) - 1)]
+        alone = len(first.boxes) == len(later.boxes) == 1
+        if not (alone and first.moves and later.moves and first.clip == later.clip):
+            later = first
+        which = rng.integers(len(first.boxes))
+        contrast = augment.contrast_of(first.picture, first.boxes[which])
+        step = first.boxes[which, 2:].max() * FOLLOW_SPAN / CROP_PX * np.exp(rng.normal(0, 0.12))
+        onto, look = augment.pose(rng, step), rng.integers(2**63)
+        for shot, moved in ((first, np.zeros(2)), (later, shift)):
+            x, y = shot.boxes[which, :2] - onto @ moved
+            other = augment.scenery(rng, shots, step, CROP_PX) if rng.random() < 0.5 else None
+            square = cut(shot.picture, x, y, onto)
+            squares.append(augment.vary(np.random.default_rng(look), square, other, contrast))
+    across, down = np.exp(-np.square(PLACES_PX - shifts.T[:, :, None]) / (2 * 1.3**2))
+    targets = (down[:, :, None] * across[:, None]).reshape(count, -1)
+    return Pairs(np.stack(squares), (targets / targets.sum(axis=1, keepdims=True)).astype("f4"))
 
-    def __init__(self, scenes: Scenes) -> None:
-        things, shots = scenes.things, scenes.shots
-        later = things.copy()
-        for row, at in enumerate(things[:-1, 0].astype(int)):
-            both = shots[at : at + 2]
-            if all(s.moves and len(s.boxes) == 1 and s.clip == both[0].clip for s in both):
-                later[row] = things[row + 1]
-        self._pairs = Table([scenes.weighed(np.hstack([things, later]), 1)], scenes.device)
-        self._atlas, self._clear = scenes.atlas, scenes.anywhere
-        self._places = torch.tensor(PLACES_PX).float().to(scenes.device)
 
-    def draw(self, count: int) -> tuple[Any, Any]:
-        """The crops, and for each pair the chance of each of the 11 x 11 places."""
-        first, later = self._pairs.draw(count).chunk(2, dim=1)
-        sides, contrast = first[:, 3:5].amax(dim=1), first[:, 6]
-        onto = pose(sides * FOLLOW_SPAN / CROP_PX * (0.12 * torch.randn_like(sides)).exp(), 12)
-        shifts = 16 * torch.rand_like(first[:, :2]) - 8
-        moved = later[:, 1:3] - along(onto, shifts[:, None])[:, 0]
-        clear = self._clear.draw(count)
-        behind = clear[:, 1:3] + 6 * torch.randn_like(shifts)
-        views = (first, first[:, 1:3]), (later, moved), (clear, clear[:, 1:3]), (clear, behind)
-        cuts = [self._atlas.cut(at[:, 0].long(), to, onto, CROP_PX)[:, :3] for at, to in views]
-        # A pair is varied as one tall picture, so that both crops come from one camera.
-        squares = cluttered(torch.cat(cuts[:2], 2), torch.cat(cuts[2:], 2), contrast)
-        squares = torch.cat(camera.vary(squares, contrast).chunk(2, dim=2))
-        across, down = (-(self._places - shifts.T[:, :, None]).square() / (2 * 1.3**2)).softmax(2)
-        return camera.standardise(squares), (down[:, :, None] * across[:, None]).flatten(1)
+def responses(maps: Any) -> Any:
+    """For each pair, a logit for each place."""
+    templates, searched = maps[::2, :, TEMPLATE, TEMPLATE], maps[1::2]
+    windows = functional.unfold(searched, templates.shape[-1])
+    return (templates.flatten(1)[:, None] @ windows)[:, 0].float()
+
+
+def _batch(rng: np.random.Generator, pairs: Pairs, device: Any) -> tuple[Any, Any]:
+    chosen = rng.integers(len(pairs.targets), size=BATCH)
+    rows = (2 * chosen[:, None] + (0, 1)).ravel()
+    return rows, torch.from_numpy(pairs.targets[chosen]).to(device)
+
+
+def teach_following(run: Run, steps: int, pairs: Pairs, lessons: Lessons) -> Lessons:
+    """Fits the teacher's neck. Both crops of a pair get its responses for their logits."""
+    neck = Neck(lessons.widths)
+
+    def respond(rows: Any) -> Any:
+        return responses(neck([stage.float() for stage in lessons.pick(rows, run.device).features]))
+
+    def loss_of(rng: np.random.Generator) -> Any:
+        rows, targets = _batch(rng, pairs, run.device)
+        return functional.cross_entropy(respond(rows), targets)
+
+    fit(run, "follower-teacher", steps, neck, 1e-2, loss_of)
+    with torch.no_grad():
+        logits = torch.cat([respond(rows) for rows in torch.arange(len(pairs.squares)).split(256)])
+    return lessons._replace(logits=logits.cpu().repeat_interleave(2, dim=0))
+
+
+def train_follower(
+    run: Run, stage: str, steps: int, model: Follower, method: str, pairs: Pairs, lessons: Lessons
+) -> None:
+    distiller = Distiller(method, model.backbone.widths, lessons.widths)
+
+    def loss_of(rng: np.random.Generator) -> Any:
+        rows, targets = _batch(rng, pairs, run.device)
+        stages = model.backbone.stages(as_input(pairs.squares[rows], run.device))
+        logits, taught = responses(model.neck(stages)), lessons.pick(rows, run.device)
+        taught = taught._replace(logits=taught.logits[::2])
+        extra = distiller(logits, stages, targets.argmax(dim=1), taught)
+        return functional.cross_entropy(logits, targets) + extra
+
+    fit(run, stage, steps, nn.ModuleList([model, distiller]), 4e-3, loss_of)

@@ -74,14 +74,13 @@ class Shot(NamedTuple):
 
 
 def split_of(clip: str) -> str:
-    """By name alone, so that a clip's stills and video agree: of each thirty, six are to test.
+    """By name alone, so that a clip's stills and video agree: 70%, 10% and 20%.
 
-    Clips that are numbered in a row often show one flight. So the six are in a row, and those on
-    either side of them are for validation.
+    Clips that are numbered in a row often show one flight, so they stay together in threes.
     """
     numbered = re.search(r"\d{1,9}$", clip)
-    place = (int(numbered[0]) if numbered else zlib.crc32(clip.casefold().encode())) % 30
-    return "test" if place >= 24 else "validation" if place >= 21 or place == 0 else "train"
+    place = (int(numbered[0]) // 3 if numbered else zlib.crc32(clip.casefold().encode())) % 10
+    return "test" if place in (2, 7) else "validation" if place == 4 else "train"
 
 
 def find_items(folders: Sequence[Path]) -> list[Item]:

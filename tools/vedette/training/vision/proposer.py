@@ -4,21 +4,23 @@ For each cell of 8 x 8 pixels it gives five numbers: the logit of an object ther
 its centre in cells, and the logarithms of its width and height over 32 pixels.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
 from vedette.arrays import Array
-from vedette.sensor_ingest.vision.pixels import CELL_PX
-from vedette.training.fitting import fit
+from vedette.sensor_ingest.vision.pixels import CELL_PX, Picture, cut, relief
 from vedette.training.run import Run
-from vedette.training.vision.atlas import along, pose
-from vedette.training.vision.camera import relief
-from vedette.training.vision.scenes import Pieces, Scenes
+from vedette.training.vision import augment
+from vedette.training.vision.fitting import fit
+from vedette.training.vision.labelled import Shot
 
-PATCH_PX, MOST_PX, STRAY_PX = 112, 96, 40
+PATCH_PX, BATCH = 96, 32
+_CENTRES = (np.indices((PATCH_PX // CELL_PX,) * 2)[::-1] + 0.5) * CELL_PX
 
 
 def _layer(given: int, made: int, size: int = 3, stride: int = 1) -> Any:
@@ -30,14 +32,14 @@ class Proposer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.fine = nn.Sequential(
-            _layer(3, 16, 4, 2), _layer(16, 32, 3, 2), _layer(32, 48, 3, 2), _layer(48, 48)
+            _layer(3, 16, 4, 2), _layer(16, 32, 3, 2), _layer(32, 32, 3, 2), _layer(32, 32)
         )
         self.wide = nn.Sequential(
-            _layer(48, 96, 3, 2), _layer(96, 96), _layer(96, 48), nn.Upsample(scale_factor=2)
+            _layer(32, 48, 3, 2), _layer(48, 48), _layer(48, 32), nn.Upsample(scale_factor=2)
         )
-        self.mix = _layer(48, 48)
-        self.head = nn.Conv2d(48, 5, 1)
-        self.head.bias.data[:1] = -4
+        self.mix = _layer(32, 32)
+        self.head = nn.Conv2d(32, 5, 1)
+        self.head.bias.data[0] = -4
 
     def forward(self, reliefs: Any) -> Any:
         """Bytes, [picture, row, column, colour], with sides that are multiples of 16."""
@@ -45,65 +47,70 @@ class Proposer(nn.Module):
         return self.head(self.mix(fine + self.wide(fine)))
 
 
-def draw_patches(scenes: Scenes, count: int) -> Pieces:
-    pieces = scenes.draw(count, PATCH_PX, MOST_PX, STRAY_PX)
-    return pieces._replace(squares=relief(pieces.squares))
+class Patches:
+    def __init__(self, shots: Sequence[Shot]) -> None:
+        self._shots, self._shares = shots, augment.shares(shots)
+        self._contrasts = [
+            min((augment.contrast_of(shot.picture, box) for box in shot.boxes), default=60)
+            for shot in shots
+        ]
+
+    def batch(self, rng: np.random.Generator) -> tuple[Picture, Array]:
+        chosen = rng.choice(len(self._shots), BATCH, p=self._shares)
+        patches, targets = zip(*(self._one(rng, index) for index in chosen), strict=True)
+        return np.stack(patches), np.stack(targets)
+
+    def _one(self, rng: np.random.Generator, index: int) -> tuple[Picture, Array]:
+        shot, step = self._shots[index], float(np.exp(rng.normal(0, 0.25)))
+        if len(shot.boxes) and rng.random() < 0.55:
+            box = shot.boxes[rng.integers(len(shot.boxes))]
+            step = max(step, box[2:].max() / 110)
+            x, y = box[:2] + rng.uniform(-36, 36, 2) * step
+        else:
+            x, y = _busy_place(rng, shot.picture)
+        onto = augment.pose(rng, step)
+        other = augment.scenery(rng, self._shots, step, PATCH_PX) if rng.random() < 0.4 else None
+        patch = cut(shot.picture, x, y, onto, PATCH_PX)
+        patch = augment.vary(rng, patch, other, self._contrasts[index])
+        centres = np.linalg.solve(onto, (shot.boxes[:, :2] - (x, y)).T).T + PATCH_PX / 2
+        return relief(patch), _targets(centres, shot.boxes[:, 2:] / step)
 
 
-def _centres(said: Any) -> Any:
-    """[cell, 2], in pixels."""
-    places = (torch.arange(said.shape[-1], device=said.device) + 0.5) * CELL_PX
-    return torch.stack(torch.meshgrid(places, places, indexing="xy"), 2).flatten(0, 1)
+def _busy_place(rng: np.random.Generator, picture: Picture) -> Array:
+    """The rougher of two places: plain sky teaches little."""
+    places = rng.random((2, 2)) * picture.shape[1::-1]
+    rough = [picture[y : y + 24 : 3, x : x + 24 : 3, 1].std() for x, y in places.astype(int)]
+    return np.asarray(places[np.argmax(rough)])
 
 
-def _loss(said: Any, pieces: Pieces) -> Any:
-    """A focal loss (Lin and others, 2017) for where, and absolute errors for the box.
-
-    Cells near a thing's centre must mark it, and in a ring around those either answer will do.
-    """
-    offsets = pieces.boxes[:, None, :, :2] - _centres(said)[:, None]  # [piece, cell, box, 2]
-    apart, nearest = (offsets.norm(dim=3) + 1e4 * ~pieces.flying[:, None]).min(dim=2)
-    boxes = pieces.boxes.gather(1, nearest[:, :, None].expand(-1, -1, 4))
-    sides = boxes[:, :, 2:].amax(dim=2)
-    near = (0.17 * sides).clamp(min=6)
-    on, off = (apart < near).float(), apart > near + (0.2 * sides).clamp(min=4)
-    shifts, sizes = (boxes[:, :, :2] - _centres(said)) / CELL_PX, boxes[:, :, 2:].clamp(min=4) / 32
-    cells = said.float().flatten(2).transpose(1, 2)
-    logits = cells[:, :, 0]
-    surprise = functional.binary_cross_entropy_with_logits(logits, on, reduction="none")
-    focal = surprise * (logits.sigmoid() - on).abs() * (on + off)
-    box = (cells[:, :, 1:] - torch.cat([shifts, sizes.log()], 2)).abs().sum(dim=2) * on
-    return (focal.sum() + 0.4 * box.sum()) / on.sum().clamp(min=len(said) / 2)
+def _targets(centres: Array, sizes: Array) -> Array:
+    """As the net's five outputs, but the first is 1, 0, or -1 where either answer will do."""
+    targets = np.zeros((5, *_CENTRES.shape[1:]))
+    for centre, size in zip(centres, sizes, strict=True):
+        offset = centre[:, None, None] - _CENTRES
+        apart, near = np.hypot(*offset), max(6, 0.17 * size.max())
+        targets[0, (apart < near + max(4, 0.2 * size.max())) & (targets[0] == 0)] = -1
+        on = apart < near
+        targets[0, on], targets[1:3, on] = 1, offset[:, on] / CELL_PX
+        targets[3:, on] = np.log(size / 32)[:, None]
+    return targets
 
 
-def train_proposer(
-    run: Run, stage: str, steps: int, batch: int, model: Proposer, scenes: Scenes
-) -> None:
-    def loss_of() -> Any:
-        pieces = draw_patches(scenes, batch)
-        with run.autocast():
-            said = model(pieces.squares)
-        return _loss(said, pieces)
-
-    fit(run, stage, steps, model, 4e-3, loss_of)
+def _loss(said: Any, targets: Any) -> Any:
+    """A focal loss (Lin and others, 2017) for where, and absolute errors for the box."""
+    on = (targets[:, 0] == 1).float()
+    surprise = functional.binary_cross_entropy_with_logits(said[:, 0], on, reduction="none")
+    focal = surprise * (said[:, 0].sigmoid() - on).abs() * (targets[:, 0] >= 0)
+    box = (said[:, 1:] - targets[:, 1:]).abs().sum(dim=1) * on
+    return (focal.sum() + 0.4 * box.sum()) / on.sum().clamp(min=BATCH / 2)
 
 
-@torch.no_grad()
-def alarms(run: Run, model: Proposer, scenes: Scenes, rounds: int, batch: int) -> tuple[Array, ...]:
-    """The best mark in each of many patches: its picture's number and box, and its score."""
-    found = []
-    for _ in range(rounds):
-        spots = scenes.anywhere.draw(batch)
-        steps = 0.4 * 6 ** torch.rand(batch, device=run.device)
-        onto = pose(steps, 5)
-        squares = scenes.atlas.cut(spots[:, 0].long(), spots[:, 1:3], onto, PATCH_PX)[:, :3]
-        with run.autocast():
-            said = model(relief(squares.round())).float()
-        logits, cell = said[:, 0].flatten(1).max(dim=1)
-        best = said.flatten(2).gather(2, cell[:, None, None].expand(-1, 5, 1))[:, :, 0]
-        strays = _centres(said)[cell] + best[:, 1:3] * CELL_PX - PATCH_PX / 2
-        centres = spots[:, 1:3] + along(onto, strays[:, None])[:, 0]
-        sizes = 32 * best[:, 3:].clamp(-2, 2).exp() * steps[:, None]
-        found.append(torch.cat([spots[:, :1], centres, sizes, logits.sigmoid()[:, None]], 1))
-    rows = torch.cat(found).cpu().double().numpy()
-    return rows[:, :5], rows[:, 5]
+def train_proposer(run: Run, patches: Patches, steps: int) -> Proposer:
+    model = Proposer()
+
+    def loss_of(rng: np.random.Generator) -> Any:
+        reliefs, targets = (torch.from_numpy(part).to(run.device) for part in patches.batch(rng))
+        return _loss(model(reliefs).float(), targets.float())
+
+    fit(run, "proposer", steps, model, 5e-3, loss_of)
+    return model

@@ -2,140 +2,103 @@
 
 import copy
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 
-from vedette.sensor_ingest.vision.finder import MODEL_VERSION
-from vedette.sensor_ingest.vision.pixels import NOTHING
-from vedette.training.export import export_onnx
+from vedette.sensor_ingest.vision.finder import Net
+from vedette.sensor_ingest.vision.pixels import NOTHING, standardise
+from vedette.sensor_ingest.vision.proposer import Proposer
 from vedette.training.run import Run
-from vedette.training.vision import proposer, resnet
-from vedette.training.vision.classifier import draw_crops
-from vedette.training.vision.follower import Follower, Pairs
-from vedette.training.vision.labelled import Shot, fingerprint
-from vedette.training.vision.scenes import Scenes
-from vedette.training.vision.teaching import train_alone, train_students
+from vedette.training.vision import classifier, follower, proposer, resnet
+from vedette.training.vision.distil import Lessons
+from vedette.training.vision.exporting import export
+from vedette.training.vision.labelled import Shot
+from vedette.training.vision.sightings import Sightings
 
-# Each stage's updates and batch, as shares of the classifier's.
-STAGES: dict[str, tuple[float, float]] = {
-    "scout": (0.4, 0.25),
-    "teacher": (0.4, 1),
-    "classifier": (1, 1),
-    "proposer": (2.6, 0.25),
-    "follower-teacher": (0.06, 0.25),
-    "follower": (0.3, 0.25),
-    "polish": (0.4, 1),
-}
-MOST_FIGURES, POLISH_HARSH = 24_000, 0.35
-# ResNet-50 is too slow for a CPU. There it sees only one in so many of the classifier's crops, and
-# the other stages that run it are shorter by as much.
-CPU_THRIFT, THRIFTY = 6, ("teacher", "follower-teacher", "follower")
-
-
-def settings_of(shots: Sequence[Shot], batch: int) -> dict[str, int]:
-    """What a checkpoint must share with the run that resumes it."""
-    return {"data": fingerprint(shots), "batch": batch}
+# For each update of the classifier.
+BUDGET = {"proposer": 8 / 3, "teacher": 0.15, "follower": 0.1, "pool": 2, "pairs": 0.4}
+MOST = {"pool": 40_000, "pairs": 10_000}  # a crop's lessons take 30 kB
 
 
 class Recipe:
     def __init__(
-        self, run: Run, shots: Sequence[Shot], steps: int, batch: int, weights: Path | None = None
+        self, run: Run, shots: Sequence[Shot], steps: int, weights_dir: Path | None = None
     ) -> None:
-        self.run, self._steps, self._batch = run, steps, batch
-        self._thrift = CPU_THRIFT if run.device.type == "cpu" else 1
-        self._teacher_weights = resnet.pretrained(resnet.TEACHER_WEIGHTS, weights)
-        self.student_weights = resnet.pretrained(resnet.STUDENT_WEIGHTS, weights)
-        figures = min(1 + steps * batch // 24, MOST_FIGURES)
-        self._scenes = Scenes(shots, figures, run.seed, run.device)
-        self.pairs = Pairs(self._scenes)
+        self.run, self._shots, self._steps = run, shots, steps
+        self.teacher_weights = resnet.pretrained(resnet.TEACHER_WEIGHTS, weights_dir)
+        self.student_weights = resnet.pretrained(resnet.STUDENT_WEIGHTS, weights_dir)
 
-    def _begin(self, stage: str) -> tuple[int, int]:
-        """Its updates and batch. Also seeds new weights, whatever was resumed before."""
-        torch.manual_seed(self.run.seed + list(STAGES).index(stage))
-        steps, batch = STAGES[stage]
-        steps /= self._thrift if stage in THRIFTY else 1
-        return max(1, round(steps * self._steps)), max(2, round(batch * self._batch))
+    def _count(self, what: str, least: int = 1) -> int:
+        return int(np.clip(round(BUDGET[what] * self._steps), least, MOST.get(what)))
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        """Also seeds new weights, so that they do not depend on what was resumed."""
+        torch.manual_seed(self.run.seed + purpose)
+        return np.random.default_rng([self.run.seed, purpose])
+
+    def _export_proposer(self, folder: Path) -> Path:
+        rng, patches = self._rng(0), proposer.Patches(self._shots)
+        model = proposer.train_proposer(self.run, patches, self._count("proposer"))
+        typical = np.concatenate([patches.batch(rng)[0] for _ in range(8)])
+        return export(model, "proposer", folder, typical)
 
     @cached_property
-    def _scout(self) -> proposer.Proposer:
-        """A young proposer, whose false alarms become hard examples for every later stage."""
-        steps, batch = self._begin("scout")
-        proposer.train_proposer(
-            self.run, "scout", steps, batch, model := proposer.Proposer(), self._scenes
-        )
-        self._begin("scout")
-        rounds = min(1 + steps // 8, 60_000 // (4 * batch))
-        self._scenes.learn_from(*proposer.alarms(self.run, model, self._scenes, rounds, 4 * batch))
-        return model
+    def _proposer(self) -> tuple[Proposer, bytes]:
+        with TemporaryDirectory() as own:  # every process needs it, and one writes to --out
+            content = self._export_proposer(Path(own)).read_bytes()
+            return Proposer(Net(Path(own), "proposer")), content
 
-    @property
-    def scenes(self) -> Scenes:
-        _ = self._scout
-        return self._scenes
+    def sightings_in(self, shots: Sequence[Shot]) -> Sightings:
+        return Sightings(shots, self._proposer[0])
 
-    def proposer(self) -> proposer.Proposer:
-        model, (steps, batch) = copy.deepcopy(self._scout), self._begin("proposer")
-        proposer.train_proposer(self.run, "proposer", steps, batch, model, self.scenes)
-        return model
+    @cached_property
+    def sightings(self) -> Sightings:
+        return self.sightings_in(self._shots)
 
     @cached_property
     def teacher(self) -> resnet.ResNet:
-        scenes, (steps, batch) = self.scenes, self._begin("teacher")
-        model = resnet.make_teacher(NOTHING + 1, self._teacher_weights)
-        draw = partial(draw_crops, scenes, batch)
-        train_alone(self.run, "teacher", steps, model, model, 1e-3, draw)
-        return model
-
-    def classifier(self, method: str) -> resnet.ResNet:
-        teacher, (steps, batch) = self.teacher, self._begin("classifier")
-        model = resnet.make_student(NOTHING + 1, self.student_weights)
-        draw = partial(draw_crops, self.scenes, batch)
-        stage = f"classifier-{method}"
-        train_students(self.run, stage, steps, {method: model}, teacher, draw, self._thrift)
-        # It ends alone, on crops that are more like a camera's own.
-        steps, batch = self._begin("polish")
-        draw = partial(draw_crops, self.scenes, batch, POLISH_HARSH)
-        train_alone(self.run, f"polish-{method}", steps, model, model, 1.5e-3, draw)
+        draw = self.sightings.draw
+        self._rng(1)
+        model = resnet.make_teacher(NOTHING + 1, self.teacher_weights)
+        classifier.train_teacher(self.run, "teacher", self._count("teacher"), model, draw)
         return model
 
     @cached_property
-    def following_teacher(self) -> Follower:
-        teacher, (steps, batch) = self.teacher, self._begin("follower-teacher")
-        model, draw = Follower(teacher), partial(self.pairs.draw, batch)
-        train_alone(self.run, "follower-teacher", steps, model, model.neck, 1e-2, draw)
-        return model
+    def pool(self) -> tuple[classifier.Crops, Lessons]:
+        crops = self.sightings.draw(self._rng(2), self._count("pool", 64))
+        teacher = self.teacher
+        self.run.say(f"the teacher looks at {len(crops.labels):,} crops")
+        return crops, classifier.lessons_of(self.run, teacher, crops.squares)
 
-    def follower(self, method: str, backbone: resnet.ResNet) -> Follower:
-        teacher, (steps, batch) = self.following_teacher, self._begin("follower")
-        model = Follower(copy.deepcopy(backbone)).requires_grad_()
-        draw = partial(self.pairs.draw, batch)
-        train_students(self.run, f"follower-{method}", steps, {method: model}, teacher, draw)
+    @cached_property
+    def pairs(self) -> tuple[follower.Pairs, Lessons]:
+        pairs = follower.draw_pairs(self._rng(3), self._shots, self._count("pairs", 32))
+        lessons = classifier.lessons_of(self.run, self.teacher, pairs.squares)
+        self._rng(4)
+        steps = max(1, self._count("follower") // 3)
+        return pairs, follower.teach_following(self.run, steps, pairs, lessons)
+
+    def classifier(self, method: str) -> resnet.ResNet:
+        pool, draw = self.pool, self.sightings.draw_widely
+        self._rng(5)
+        model = resnet.make_student(NOTHING + 1, self.student_weights)
+        stage = f"classifier-{method}"
+        classifier.train_student(self.run, stage, self._steps, model, method, *pool, draw)
         return model
 
     def write(self, method: str) -> resnet.ResNet:
         """Trains everything, and writes the three models. Gives the classifier."""
-        naming, marking = self.classifier(method), self.proposer()
-        following, count = self.follower(method, naming), min(self._steps * self._batch, 512)
+        student, pairs = self.classifier(method), self.pairs
+        self._rng(6)
+        tracking, stage = follower.Follower(copy.deepcopy(student)), f"follower-{method}"
+        follower.train_follower(self.run, stage, self._count("follower"), tracking, method, *pairs)
         if self.run.leads:
-            torch.manual_seed(self.run.seed)
-            self._export(marking, "proposer", proposer.draw_patches(self.scenes, count)[0].byte())
-            self._export(naming, "classifier", draw_crops(self.scenes, count)[0])
-            self._export(following, "follower", self.pairs.draw(count)[0])
-        return naming
-
-    def _export(self, model: Any, role: str, typical: Any) -> None:
-        """In the form that a node checks. `typical` input sets each int8 activation's range."""
-        typical = typical.cpu().contiguous()
-        export_onnx(
-            model,
-            typical[:1],
-            self.run.out_dir / f"{role}.onnx",
-            input_name="input",
-            output_names=["output"],
-            free_axes={0: "batch"} | ({1: "height", 2: "width"} if role == "proposer" else {}),
-            metadata={"vedette": role, "version": MODEL_VERSION},
-            calibration=[part.numpy() for part in typical.split(32)],
-        )
+            folder = self.run.out_dir
+            (folder / "proposer.onnx").write_bytes(self._proposer[1])
+            export(student, "classifier", folder, standardise(self.pool[0].squares[:512]))
+            export(tracking, "follower", folder, standardise(pairs[0].squares[:512]))
+        return student

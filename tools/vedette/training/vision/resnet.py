@@ -11,7 +11,7 @@ from torch.nn import functional
 from vedette.errors import InputError
 
 TEACHER_WEIGHTS, STUDENT_WEIGHTS = "resnet50.a1_in1k", "resnet18.a1_in1k"
-STUDENT_WIDTHS = (32, 96, 160, 256)
+STUDENT_WIDTHS = (32, 64, 96, 128)
 Weights = dict[str, Any]
 
 
