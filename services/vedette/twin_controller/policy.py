@@ -29,7 +29,7 @@ Policy = Callable[[Floats], Choice]
 
 @dataclass(frozen=True)
 class Rule:
-    """Fixed weights and levels. The defaults are what the grid search found."""
+    """Fixed weights and levels. The defaults are what a grid search found."""
 
     weights: tuple[float, ...] = (1, 0.2, 0.2, 0.01)
     dark_camera: float = 1  # in the dark, a visible camera's weight is multiplied by this
