@@ -227,6 +227,30 @@ def test_channels_out_of_order_are_a_fault_that_only_a_good_fit_clears(order):
     assert not ears.problem and error_deg(found[11.5][0], 250, 40) < 1
 
 
+def test_echoes_other_sources_and_wind_are_no_misfit():
+    own, gusts = drone(), np.stack([rumble(seed) for seed in range(6)], axis=1)
+    echoes = (0.8 * np.roll(own, 90), 40, -30), (0.6 * np.roll(own, 300), 200, 20)
+    for samples in (
+        heard(RING, (own, 40, 30), *echoes),
+        heard(RING, (own, 40, 30), (drone(2, 350, 2), 140, 50), (engine(), 260, 5)),
+        heard(RING, (own, 40, 30)) + gusts,
+    ):
+        ears, found = listen(RING, samples)
+        placed = [seen for seen in everything(found) if error_deg(seen, 40, 30) < 4]
+        assert not ears.notes() and len(placed) >= 19  # a lesser source takes two scans to place
+
+
+def test_a_misfit_is_not_told_once_the_microphone_behind_it_is_left_out():
+    square = ring(4, 0.1)
+    samples = heard(square, (drone(5), 40, 30))
+    samples[:, 3] = np.roll(samples[:, 3], 4)
+    assert listen(square, samples[:16_000])[0].notes()[0].startswith(MISFIT)
+    samples[16_000:, 3] = 0
+    ears, found = listen(square, samples)
+    assert ears.notes() == ["microphone 4 does not work, and is left out"]
+    assert error_deg(found[4.5][0], 40, 30) < 1
+
+
 def test_a_bearing_that_leaps_from_a_steady_turn_gets_a_sigma_to_match():
     voices, sigmas_deg = Voices(CLASSIFIER), []
     for scan, azimuth_deg in enumerate([0, 5, 10, 15, 20, 37, 30, 35]):

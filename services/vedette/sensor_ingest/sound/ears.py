@@ -21,7 +21,7 @@ from vedette.sensor_ingest.sound.classifier import SHIPPED, Classifier
 from vedette.sensor_ingest.sound.music import Music
 from vedette.sensor_ingest.sound.spectra import HEARD_FRAMES, Samples, Spectra, hop, spectra
 from vedette.sensor_ingest.sound.voices import Voices
-from vedette.sensor_ingest.sound.wiring import Wiring
+from vedette.sensor_ingest.sound.wiring import MISFIT, Wiring
 from vedette.sensor_ingest.source import Seen
 from vedette.site.sensor import Sensor
 
@@ -142,8 +142,8 @@ class Ears:
         """What is wrong with the array now."""
         if self.problem:
             return [self.problem]
-        if self._wiring.fault:  # it already withholds bearings
-            return [self._wiring.fault]
+        if self._fault.startswith(MISFIT):  # it already withholds bearings
+            return [self._fault]
         dead = np.flatnonzero(~self.working) if self.working.any() else ()
         return [f"microphone {index + 1} does not work, and is left out" for index in dead]
 
