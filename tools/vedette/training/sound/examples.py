@@ -29,7 +29,7 @@ HEARD = (HEARD_FRAMES + 1) * HOP
 USES = 12  # examples for each sound of a stock, before it is made anew
 # A drone that nobody could hear would teach that any noise may be one. So in at least this many
 # bins, its power is at least this share of the rest's.
-AUDIBLE_BINS, AUDIBLE_RATIO = 30, 1.0
+AUDIBLE_BINS, AUDIBLE_RATIO = 40, 2.0
 # What hides a sound starts so much quieter, and grows over so many examples. Else learning is slow.
 EASED_DB, EASED_EXAMPLES = 20, 400_000
 

@@ -57,7 +57,7 @@ BEDS: Shares = {
     machines.traffic: 2,
     living.chirps: 1,
 }
-RECORDED_DRONES, RECORDED_OTHERS, RECORDED_BEDS = 0.2, 0.15, 0.4  # their shares, if there are any
+RECORDED_DRONES, RECORDED_OTHERS, RECORDED_BEDS = 0.12, 0.15, 0.4  # their shares, if there are any
 
 
 class Stock(NamedTuple):

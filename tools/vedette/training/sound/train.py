@@ -20,7 +20,7 @@ RATE, WARM_UP, DECAY = 4e-3, 0.05, 0.05
 AVERAGED = 0.1  # the weights are a fading mean over about this share of the steps
 AVERAGE_EVERY = 8
 # Half the examples hold a drone. Far less of a node's day does, so the odds are lowered by this.
-PRIOR_LOG_ODDS = -1.4
+PRIOR_LOG_ODDS = -1.9
 
 
 def fit(
