@@ -53,6 +53,27 @@ def test_a_stopped_run_resumes_to_the_same_policy(method, tries, tmp_path, monke
     assert np.array_equal(arrays(resumed), arrays(whole))
 
 
+@pytest.mark.parametrize("method", ["mappo", "maddpg"])
+def test_a_checkpoint_of_version_1_resumes(method, tmp_path):
+    import torch
+
+    from vedette.training.policy.train import train
+
+    settings = replace(TINY, method=method)
+    train([WORLD], settings, 1, tmp_path, "cpu")
+    saved = torch.load(path := tmp_path / "policy.checkpoint") | {"done": 5}
+    torch.save(saved, path)
+    expected = train([WORLD], settings, 1, tmp_path, "cpu")
+
+    del saved["settings"]["concentration"], saved["settings"]["tries"]
+    saved["settings"]["site"] = "0ld5173"
+    for part in saved["state"].values():
+        for group in part.get("param_groups", ()):
+            group["lr"] = 3e-4
+    torch.save(saved | {"version": 1}, path)
+    assert np.array_equal(arrays(train([WORLD], settings, 1, tmp_path, "cpu")), arrays(expected))
+
+
 @pytest.mark.parametrize(("shared", "central"), [(True, False), (False, False), (False, True)])
 def test_a_node_chooses_as_the_torch_actor_does(shared, central):
     import torch

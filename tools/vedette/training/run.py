@@ -27,20 +27,41 @@ from torch import distributed
 
 from vedette.errors import InputError
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 CHECKPOINT_EVERY_S = 30.0
 SHOW_EVERY_S = 1.0  # reading the loss waits for the GPU
 WARM_UP_CALLS = 3
 
 
+# Changes a checkpoint of version 1 in place, given its path and the state of a new run.
+Upgrade = Callable[[Path, dict[str, Any], dict[str, Any]], None]
+
+
+def load_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        saved: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise InputError(
+            f"{path}: not a whole checkpoint; delete it, or name another --out"
+        ) from error
+    if saved.get("version") not in (1, CHECKPOINT_VERSION):
+        raise InputError(f"{path}: a checkpoint of a later vedette; name another --out")
+    return saved
+
+
 class Run:
     def __init__(
-        self, out_dir: Path, seed: int, device: str = "auto", settings: Mapping[str, Any] = {}
+        self,
+        out_dir: Path,
+        seed: int,
+        device: str = "auto",
+        settings: Mapping[str, Any] = {},
+        upgrade: Upgrade | None = None,
     ) -> None:
         """`settings` are plain values. A checkpoint made with other ones is not resumed."""
         if device == "cuda" and not torch.cuda.is_available():
             raise InputError("--device cuda: torch finds no GPU")
-        self.out_dir, self.seed = out_dir, seed
+        self.out_dir, self.seed, self._upgrade = out_dir, seed, upgrade
         self.rank = int(os.environ.get("RANK", 0))
         self.processes = int(os.environ.get("WORLD_SIZE", 1))
         self.device = torch.device("cpu")
@@ -166,16 +187,13 @@ class Run:
             partial.replace(path)
 
     def _resume(self, path: Path, settings: dict[str, Any], state: dict[str, Any]) -> int:
-        advice = "delete it, or name another --out"
-        try:
-            saved = torch.load(path, map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise InputError(f"{path}: not a whole checkpoint; {advice}") from error
-        if saved.get("version") != CHECKPOINT_VERSION:
-            raise InputError(f"{path}: a checkpoint of another version; {advice}")
+        saved = load_checkpoint(path)
+        if saved["version"] == 1 and self._upgrade:
+            self._upgrade(path, saved, {name: part.state_dict() for name, part in state.items()})
         was = saved["settings"]
         if changed := [name for name in settings | was if was.get(name) != settings.get(name)]:
             told = ", ".join(f"{name} {was.get(name)}" for name in changed)
+            advice = "give those, or name another --out"
             raise InputError(f"{path}: made with other settings ({told}); {advice}")
         for name, part in state.items():
             part.load_state_dict(saved["state"][name])

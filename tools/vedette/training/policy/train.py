@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,9 +28,19 @@ def train(
     worlds: Sequence[World], settings: Settings, seed: int, out_dir: Path, device: str = "auto"
 ) -> Trained:
     """Resumes from a checkpoint in `out_dir`, if there is one."""
-    described = repr([(world.site.model_dump(), world.sensors) for world in worlds])
+    described = repr(
+        [(world.site.model_dump(exclude_defaults=True), world.sensors) for world in worlds]
+    )
     stated = asdict(settings) | {"site": hashlib.sha256(described.encode()).hexdigest()[:8]}
-    with Run(out_dir, seed, device, stated) as run:
+
+    def upgrade(path: Path, saved: dict[str, Any], fresh: dict[str, Any]) -> None:
+        # Its digest covered the site's defaults, which change, so that cannot be checked.
+        saved["settings"] |= {"concentration": 5, "tries": 0, "site": stated["site"]}
+        for name, part in fresh.items():
+            if "param_groups" in part:  # an optimiser's rate is now a tensor
+                saved["state"][name]["param_groups"] = part["param_groups"]
+
+    with Run(out_dir, seed, device, stated, upgrade) as run:
         practice = Practice(worlds, settings, [seed, run.rank])
         network = (train_maddpg if settings.method == "maddpg" else train_ppo)(
             run, practice, settings

@@ -97,6 +97,7 @@ def command(
     from vedette.training.sound.labelled import read_clips, split
     from vedette.training.sound.scoring import score
     from vedette.training.sound.train import export, fit
+    from vedette.training.sound.upgrade import upgrade
 
     clips = read_clips(folder) if folder else []
     taught, _ = split([clip for clip in clips if fnmatch(clip.path.name, only)])
@@ -113,7 +114,7 @@ def command(
     )
     settings = {"sounds": sounds, "batch": batch, "width": width, "teacher-steps": teacher_steps}
 
-    with Run(out_dir, seed, device, settings | {"recordings": f"{digest:08x}"}) as run:
+    with Run(out_dir, seed, device, settings | {"recordings": f"{digest:08x}"}, upgrade) as run:
         run.say(f"{len(drones)} drone clips and {len(others)} others; making {sounds:,} sounds")
         examples = Examples([seed, run.rank], drones, others, sounds, run.device)
         teacher = None
