@@ -51,7 +51,11 @@ def write_results(
         data=["Simulated episodes only."],
         command=command,
         scores=scores,
-        limits=["It has met only simulated sensors, whose response to sensitivity is assumed."],
+        limits=[
+            "It has met only simulated sensors, whose response to sensitivity is assumed.",
+            "The scores allow `high` sensitivity, which a node uses only if "
+            "`twin.max_sensitivity` does.",
+        ],
     )
     lines = [f"{name:<14}{score}" for name, score in scores.items()]
     return "\n".join([*lines, f"{path} {outcome}."])
