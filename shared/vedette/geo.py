@@ -1,11 +1,13 @@
 """The site's frame: east, north, up in metres from an origin on the WGS 84 ellipsoid."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vedette.arrays import Array
+
+Degrees = TypeVar("Degrees", float, Array)
 
 
 class Frame(NamedTuple):
@@ -26,3 +28,8 @@ class Frame(NamedTuple):
 
         east_m, north_m, up_m = np.moveaxis(np.asarray(enu_m, float), -1, 0)
         return np.stack(pymap3d.enu2geodetic(east_m, north_m, up_m, *self), axis=-1)
+
+
+def signed_deg(angle_deg: Degrees) -> Degrees:
+    """The same turn the short way round, from -180 to 180."""
+    return (angle_deg + 180) % 360 - 180

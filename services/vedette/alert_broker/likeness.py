@@ -2,6 +2,7 @@
 
 import math
 
+from vedette.geo import signed_deg
 from vedette.messages.base import SECOND_NS
 from vedette.messages.picture import born_second
 from vedette.messages.threat import StatePacket, Threat
@@ -22,7 +23,7 @@ def apart_deg(one_deg: float | None, other_deg: float | None) -> float:
     """A sensor that reports presence only cannot tell any two things apart."""
     if one_deg is None or other_deg is None:
         return 0.0
-    return abs((one_deg - other_deg + 180) % 360 - 180)
+    return abs(signed_deg(one_deg - other_deg))
 
 
 def apart(was: StatePacket, now: StatePacket, drift_mps: float = REFIND_MPS) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.arrays import Array
+from vedette.geo import signed_deg
 from vedette.site.sensor import Sensor
 
 
@@ -33,7 +34,7 @@ def direction(azimuth_rad: Array, elevation_rad: Array) -> Array:
 
 def in_view(sensor: Sensor, azimuth_deg: Array) -> NDArray[np.bool_]:
     """By true azimuth. A blind sector runs clockwise from its first angle to its second."""
-    off_axis_deg = np.abs((azimuth_deg - sensor.heading_deg + 180) % 360 - 180)
+    off_axis_deg = np.abs(signed_deg(azimuth_deg - sensor.heading_deg))
     seen = off_axis_deg <= (sensor.fov_deg or 360) / 2
     for from_deg, to_deg in sensor.blind_deg:
         width_deg = 360 if to_deg - from_deg >= 360 else (to_deg - from_deg) % 360

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vedette.geo import signed_deg
 from vedette.sim.scenario import Scenario
 from vedette.sim.simulation import Simulated, simulate
 from vedette.site.load import dump_site
@@ -41,7 +42,7 @@ class Scene(NamedTuple):
         for finding, true in zip(alignment.findings, self.simulated.site.sensors, strict=True):
             for key, figure in finding.figures.items():
                 error = figure.value - getattr(true, key)
-                error = (error + 180) % 360 - 180 if key.endswith("_deg") else error
+                error = signed_deg(error) if key.endswith("_deg") else error
                 yield true.id, key, error, figure.sigma, figure.verdict == "changed"
 
 

@@ -9,6 +9,7 @@ from scipy.signal import butter, lfilter, resample_poly
 
 from vedette.arrays import Array
 from vedette.bench.harness import Measure, Options
+from vedette.geo import signed_deg
 from vedette.sensor_ingest.sound.classifier import Classifier
 from vedette.sensor_ingest.sound.ears import Ears
 from vedette.sensor_ingest.sound.files import SoundFile
@@ -83,7 +84,7 @@ def talkers(options: Options) -> Iterator[Measure]:
         with SoundFile(folder / row["file"]) as sound:
             ears = Ears(sensor, sound.rate_hz, sound.channels, classifier)
             seen = [each for _, heard in scans(ears, sound.blocks(), 0) for each in heard]
-        off_deg = (np.array([[s.azimuth_deg] for s in seen]) - truths_deg + 180) % 360 - 180
+        off_deg = signed_deg(np.array([[s.azimuth_deg] for s in seen]) - truths_deg)
         errors_deg += np.abs(off_deg).min(axis=1).tolist()
         sure += [row["file"] != DOUBTED] * len(seen)
         sigmas_deg += [each.sigma_deg for each in seen]

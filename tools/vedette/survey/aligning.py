@@ -8,6 +8,7 @@ import numpy as np
 
 from vedette.arrays import Array
 from vedette.errors import InputError
+from vedette.geo import signed_deg
 from vedette.messages.base import SECOND_NS
 from vedette.site.model import Site
 from vedette.site.sensor import Sensor
@@ -266,7 +267,7 @@ def _figures(looks: Looks, values: Array, stated: Array, blame: Blame) -> dict[s
         change, sigma = float(values[column] - stated[column]), float(blame.sigma[column])
         most = MOST_CLOCK_SIGMA_S
         if unknown != CLOCK:
-            change, most = (change + 180) % 360 - 180, np.clip(sensor.sigma_deg, 1, 5)
+            change, most = signed_deg(change), np.clip(sensor.sigma_deg, 1, 5)
         if column == blame.reference:
             figures[key] = Figure(was, was, None, "reference")
         elif sigma > most:
@@ -291,7 +292,7 @@ def _in_range(key: str, value: float) -> float:
     if key == "pitch_deg":
         return round(min(max(value, -90), 90), 3)
     if abs(value) > (360 if key == "heading_deg" else 180):
-        value = (value + 180) % 360 - 180
+        value = signed_deg(value)
     return round(value, 3)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from vedette.arrays import Array
+from vedette.geo import signed_deg
 from vedette.sensing.sight import angles_rad
 from vedette.survey.adjusting import Adjustment, Prior
 from vedette.survey.curves import Curves, runs
@@ -172,10 +173,10 @@ class Matcher:
                 if votes[lag, turn_deg] <= 0:
                     break
                 start = values.copy()
-                start[self._looks.columns[HEADING]] += (turn_deg + 180) % 360 - 180
+                start[self._looks.columns[HEADING]] += signed_deg(turn_deg)
                 start[self._looks.columns[CLOCK]] = lags_s[lag]
                 yield start, loose_deg
-                near = np.abs((np.arange(360) - turn_deg + 180) % 360 - 180) < 2.5 * blunt_deg
+                near = np.abs(signed_deg(np.arange(360) - turn_deg)) < 2.5 * blunt_deg
                 votes[np.ix_(np.abs(lags_s - lags_s[lag]) < 5 * step_s, near)] = 0
 
     def _votes(self, values: Array, lags_s: Array, step_s: float) -> Array:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vedette.arrays import Array, Records
+from vedette.geo import signed_deg
 from vedette.messages.base import SECOND_NS
 from vedette.messages.fusion import TARGET_SIZE_M
 from vedette.services import ESTIMATOR, INGEST
@@ -193,7 +194,7 @@ def _headings_of_two(one: Looks, other: Looks, stated: Array) -> Iterator[Array]
     )
     for _ in range(2 if votes.any() else 0):
         peak, values = np.unravel_index(votes.argmax(), votes.shape), stated.copy()
-        chosen_deg = (turns_deg[list(peak)] + 180) % 360 - 180
+        chosen_deg = signed_deg(turns_deg[list(peak)])
         values[[one.columns[HEADING], other.columns[HEADING]]] += chosen_deg
         yield values
-        votes[np.ix_(*(np.abs((turns_deg - at + 180) % 360 - 180) < 20 for at in chosen_deg))] = 0
+        votes[np.ix_(*(np.abs(signed_deg(turns_deg - at)) < 20 for at in chosen_deg))] = 0

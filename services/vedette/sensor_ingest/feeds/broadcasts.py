@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import cos, hypot, isnan, nan, radians, sin
 from typing import NamedTuple
 
+from vedette.geo import signed_deg
 from vedette.messages.base import SECOND_NS
 from vedette.messages.broadcasts import MAX_BROADCASTS, Broadcast, Heard, Kind
 from vedette.sensor_ingest.feeds.reader import Reader
@@ -154,7 +155,7 @@ class BroadcastReader(Reader):
         self.outlet.send(Heard(broadcasts=tuple(broadcasts)))
 
     def _apart_m(self, north_deg: float, east_deg: float) -> float:
-        return hypot(north_deg * DEGREE_M, ((east_deg + 180) % 360 - 180) * self._east_m)
+        return hypot(north_deg * DEGREE_M, signed_deg(east_deg) * self._east_m)
 
     def _on_a_tenth(self, fix: Fix) -> tuple[int, float, float, float]:
         """Fixes that share a time are one scan, and cross the mesh as one message."""

@@ -5,6 +5,7 @@ from math import atan2, degrees, hypot, nan
 import numpy as np
 
 from vedette.arrays import Array
+from vedette.geo import signed_deg
 from vedette.sensor_ingest.mounting import Mounting
 from vedette.sensor_ingest.sound.music import Peak
 from vedette.sensor_ingest.source import Seen
@@ -21,7 +22,7 @@ def _angles_deg(direction: Array) -> tuple[float, float]:
 
 
 def _between_deg(one_deg: float, other_deg: float) -> float:
-    return abs((one_deg - other_deg + 180) % 360 - 180)
+    return abs(signed_deg(one_deg - other_deg))
 
 
 class Bearings:

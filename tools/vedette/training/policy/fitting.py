@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.arrays import Array, Records
+from vedette.geo import signed_deg
 from vedette.messages.base import SECOND_NS
 from vedette.sensing import detection, sight, sound
 from vedette.sensing.environment import REFERENCE
@@ -87,7 +88,7 @@ def _errors(sensor: Sensor, rows: Records, time_s: Array, truth: Paths) -> dict[
     }
     errors = {name: measured[name][:, None] - true[name] for name in used}
     if "azimuth_deg" in errors:
-        errors["azimuth_deg"] = (errors["azimuth_deg"] + 180) % 360 - 180
+        errors["azimuth_deg"] = signed_deg(errors["azimuth_deg"])
     return errors
 
 
