@@ -310,3 +310,17 @@ def test_an_aircraft_that_is_seldom_heard_is_no_drone(gap_s):
         row["class_index"], row["confidence"] = CLASSES.index("aircraft"), 0.95
     run, pictures, _ = fly(*fixes, until_s=35)
     assert any(picture.claims for picture in pictures) and not alerts(run)
+
+
+@pytest.mark.parametrize("friends", [(), ("X",)])
+@pytest.mark.parametrize("gap_s", [0.99, 1.01, 1.08, 2.5])
+def test_a_drone_that_announces_itself_is_never_only_a_possible_one(friends, gap_s):
+    """The one label of its first broadcast has faded a little when the second is due."""
+    for start_s in (0.005, 0.05, 0.095):
+        fixes = [fix("X", start_s + k * gap_s, 40, 30, 60) for k in range(3)]
+        for row, _ in fixes:
+            row["class_index"], row["confidence"] = CLASSES.index("drone"), 0.948
+        run, _, _ = fly(*fixes, site=make_site(friends), until_s=6)
+
+        (changes,) = alerts(run, "a").values()
+        assert all(change.reason.startswith("A drone ") for change in changes)

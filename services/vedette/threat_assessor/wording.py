@@ -71,7 +71,8 @@ def of_track(
     standing: Standing | None,
 ) -> str:
     east_m, north_m, up_m = state[:3]
-    what = "A drone" if drone_probability > 0.9 else "A possible drone"
+    sure = 0.5 if standing else 0.9  # one that names itself needs no more than its own word
+    what = "A drone" if drone_probability > sure else "A possible drone"
     height = "height unknown" if sigma_up_m > VAGUE_HEIGHT_SIGMA_M else f"{round(up_m)} m up"
     motion = _motion(state[3], state[4], state[5] if sigma_up_m <= VAGUE_HEIGHT_SIGMA_M else 0)
     sentences = [
