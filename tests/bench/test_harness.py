@@ -69,6 +69,6 @@ def test_a_command_can_be_typed_to_and_stopped_at_a_line():
     assert cost_of(sys.executable, "-c", program, typed="up\n", until="up").cpu_s
 
 
-def test_every_command_is_timed_but_the_two_that_take_minutes():
-    timed = {words.split()[0] for words in interfaces.COMMANDS.values()}
-    assert COMMANDS.keys() - timed - set(interfaces.LIVE_COMMANDS) == {"train", "bench"}
+def test_every_command_is_timed_but_the_one_that_times_them():
+    timed = {words.split()[0] for words in (interfaces.COMMANDS | interfaces.TRAINING).values()}
+    assert COMMANDS.keys() - timed - set(interfaces.LIVE_COMMANDS) == {"bench"}

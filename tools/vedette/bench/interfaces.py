@@ -15,6 +15,7 @@ from vedette.bench.interfaces_inputs import SEED, with_a_scout, write_inputs, wr
 from vedette.bench.plots import write_table
 from vedette.bench.waiting import fetch, wait_for
 from vedette.services import SERVICES
+from vedette.training.options import require
 
 TIMES = 10
 _QUICK_S = {"--help": 0.5, "check": 0.5}
@@ -40,6 +41,12 @@ COMMANDS = {
     "node, until ready": "node lone/site.yaml gate",
     "service, until ready": "service estimator lone/site.yaml gate",
 }
+# Only with --full. The numbers grow with the input.
+TRAINING = {
+    "train sound": "train sound --steps {}0 --sounds {}00 --device cpu --out ears",
+    "train vision": "train vision --data clips --steps {}0 --device cpu --out eyes",
+    "train policy": "train policy --steps {}0 --device cpu --out policy",
+}
 LIVE_COMMANDS = ("demo", "scout", "alerts", "export")
 _PASSWORD = "for this bench only\n"
 _DRONES, _DEMO_S, _SIGHTINGS = 4, 2, 300
@@ -48,6 +55,8 @@ Costs = Iterator[tuple[str, Cost]]
 
 
 def run(options: Options) -> Iterator[Measure]:
+    if options.full:
+        require("torch")
     for service in SERVICES.values():
         service.load_core().prepare()
     usual, large = (dict(_costs(options, times)) for times in (1, TIMES))
@@ -74,6 +83,8 @@ def _costs(options: Options, times: int) -> Costs:
             once = partial(cost_of, *VEDETTE, *words.split(), typed=_PASSWORD, until=until)
             yield name, min(once() for _ in range(2 if times == 1 else 1))
         yield from _functions()
+        for name, words in TRAINING.items() if options.full else ():
+            yield name, cost_of(*VEDETTE, *words.format(times, times).split())
     yield "demo", cost_of(*VEDETTE, "demo", "--port", "0", "--seconds", str(_DEMO_S * times))
     yield from _live(folder / "live", times)
 

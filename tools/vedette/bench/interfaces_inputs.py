@@ -31,6 +31,10 @@ def write_inputs(options: Options, folder: Path, times: int) -> None:
     write_sightings(folder / "sightings.csv", 10_000 * times, 3, 0, 600, 500 * times**0.5)
     _sound(folder / "array.wav", times)
     _video(sorted(options.data("video").glob("V_DRONE*.mp4"))[-times:], folder / "camera.mp4")
+    (folder / "clips").mkdir()
+    for clip in sorted(options.data("video").glob("*.mp4"))[:: 10 // times]:
+        for path in (clip, clip.with_suffix(".csv")):
+            (folder / "clips" / path.name).symlink_to(path.resolve())
 
 
 def _write(path: Path, document: dict[str, Any]) -> None:

@@ -1,12 +1,11 @@
 """`vedette detect`."""
 
-from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
 
 import click
 
-from vedette.errors import InputError
+from vedette.errors import InputError, suggestion
 
 # Each has `detect(site, sensor, path, progress, site_path) -> Recording`. Progress is 0 to 1.
 DETECTORS = {
@@ -37,8 +36,8 @@ def command(site_path: Path, sensor_id: str, path: Path, out_path: Path) -> None
 
     site = load_site(site_path)
     if sensor_id not in site.sensor_index:
-        near = get_close_matches(sensor_id, site.sensor_index, cutoff=0)
-        hint = f"; did you mean {' or '.join(near)}?" if near else ""
+        known = ", ".join(site.sensor_index) or "none"
+        hint = suggestion(sensor_id, site.sensor_index) or f"; it has {known}"
         raise InputError(f"{site_path}: there is no sensor {sensor_id}{hint}")
     sensor = site.sensors[site.sensor_index[sensor_id]]
     if sensor.kind not in DETECTORS:
