@@ -3,17 +3,21 @@
 import asyncio
 import logging
 import os
+import re
 import signal
 import sys
 import threading
+import time
 from collections.abc import Coroutine
 from typing import Any
 
 import uvloop
 
+from vedette.errors import InputError
 from vedette.runtime.blame import blame
 
 STOP_S = 1.5
+_EXIT_S = 0.3  # at least, for a process whose services have stopped to end by itself
 
 log = logging.getLogger(__name__)
 
@@ -21,24 +25,30 @@ log = logging.getLogger(__name__)
 def run_until_stopped(work: Coroutine[Any, Any, None], *, level: int = logging.INFO) -> None:
     """Until the work ends, SIGTERM or SIGINT, or an exception on the loop that no service owns."""
     logging.basicConfig(level=level, format="%(asctime)s %(levelname)s %(message)s")
-    uvloop.run(_supervise(work))
+    given = os.environ.get("VEDETTE_STOP_S") or str(STOP_S)
+    if not re.fullmatch(r"\d{1,4}(\.\d+)?", given):
+        work.close()
+        raise InputError(f"VEDETTE_STOP_S should be a number of seconds, not {given!r}")
+    uvloop.run(_supervise(work, float(given)))
 
 
-async def _supervise(work: Coroutine[Any, Any, None]) -> None:
+async def _supervise(work: Coroutine[Any, Any, None], stop_s: float) -> None:
     loop = asyncio.get_running_loop()
     task = loop.create_task(work)
     failures: list[BaseException] = []
+    stopped = threading.Event()
 
     def stop() -> None:
         if not task.cancelling():
             task.cancel()
-            # A thread that is compiling or reading cannot be interrupted, only left behind.
-            deadline = threading.Timer(STOP_S, abandon)
-            deadline.daemon = True
-            deadline.start()
+            threading.Thread(target=abandon, daemon=True).start()
 
     def abandon() -> None:
-        if not task.done():
+        """A thread that is compiling or reading cannot be interrupted, only left behind."""
+        began_s = time.monotonic()
+        if stopped.wait(stop_s):
+            time.sleep(max(began_s + STOP_S - time.monotonic(), _EXIT_S))
+        else:
             log.error("gave up waiting for the services to stop")
         sys.stdout.flush()
         os._exit(0 if task.cancelled() and not failures else 1)
@@ -56,6 +66,7 @@ async def _supervise(work: Coroutine[Any, Any, None]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
     await asyncio.wait([task])
+    stopped.set()
     if failures:
         raise failures[0]
     if not task.cancelled():
