@@ -77,7 +77,7 @@ def test_a_message_of_a_later_version_can_still_be_passed_on():
     assert frames.decode(packet) == frames.Data(0, 1, 2, 0, None, packet)
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@settings(max_examples=400)
 @given(damaged(PACKETS), damaged(FRAMES))
 def test_damage_gives_a_valid_message_or_the_one_error(message, frame):
     for codec, packet in ((wire, message), (frames, frame)):

@@ -191,7 +191,7 @@ JUNK = st.recursive(
 
 
 @given(JUNK, JUNK)
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(max_examples=150)
 def test_any_shape_of_file_loads_or_gets_lines(tmp_path_factory, nodes, zones):
     path = tmp_path_factory.getbasetemp() / "junk.yaml"
     path.write_text(f"{HEAD}nodes: [{nodes}]\nzones: [{zones}]\n")

@@ -326,7 +326,7 @@ CELLS = st.sampled_from(["", " ", "1", "-1,5", "1e9", "nan", "cam", "rf", "\0", 
 
 
 @given(st.lists(st.lists(CELLS, max_size=9), max_size=6), st.sampled_from(["time_s", "time"]))
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@settings(max_examples=200)
 def test_any_rows_are_accounted_for_or_refused(tmp_path_factory, rows, time):
     path = tmp_path_factory.getbasetemp() / "junk.csv"
     header = [time, "sensor_id", "received_s", "lat_deg", "lon_deg", "tdoa_s", "reference_id"]

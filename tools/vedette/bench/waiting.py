@@ -1,10 +1,12 @@
 """Waiting for real processes and sockets, in benches and tests, with room for a busy host."""
 
 import asyncio
+import inspect
+import subprocess
 import time
 import urllib.request
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar, cast
 
 PATIENCE_S = 300  # a first start compiles kernels
 
@@ -29,18 +31,36 @@ def wait_for(
 
 
 async def until(
-    condition: Callable[[], Result],
+    condition: Callable[[], Awaitable[Result] | Result],
     meanwhile: Callable[[], object] | None = None,
     *,
-    seconds: float = 120,
+    seconds: float = PATIENCE_S,
+    every_s: float | None = None,
 ) -> Result:
-    """The same, on an event loop. `meanwhile` may send something, so then it tries less often."""
+    """The same, on an event loop, where the condition may be a coroutine function.
+
+    `meanwhile` may send something, so then it tries less often.
+    """
     async with asyncio.timeout(seconds):
-        while not (result := condition()):
+        while True:
+            if inspect.iscoroutine(result := condition()):
+                result = await result
+            if result:
+                return cast(Result, result)
             if meanwhile:
                 meanwhile()
-            await asyncio.sleep(0.05 if meanwhile else 0.01)
-    return result
+            await asyncio.sleep(every_s or (0.05 if meanwhile else 0.01))
+
+
+def alive(*processes: subprocess.Popen[Any]) -> Callable[[], None]:
+    """A `meanwhile` that ends the wait as soon as one of them has ended."""
+
+    def check() -> None:
+        for process in processes:
+            if process.poll() is not None:
+                raise RuntimeError(f"{process.args!r} has ended with {process.returncode}")
+
+    return check
 
 
 def fetch(url: str) -> str:
