@@ -7,7 +7,6 @@ import json
 import socket
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import pytest
 import uvloop
 
 from tests.tables.sites import small_site
-from vedette.bench.waiting import until
+from vedette.bench.waiting import PATIENCE_S, until
 from vedette.errors import InputError
 from vedette.runtime.edge import Place, Playback
 from vedette.sensor_ingest import lines, listener
@@ -30,8 +29,7 @@ class Node:
     def __init__(self, folder, site, playback):
         self.now_ns, self.fed, self.writers = NOW_S * S, [], []
         self.path = folder / listener.SOCKET_NAME
-        clock = time.time_ns if playback else lambda: self.now_ns
-        self.place = Place(site, "a", folder, folder, folder, clock, playback)
+        self.place = Place(site, "a", folder, folder, folder, lambda: self.now_ns, playback)
         self.edge = IngestEdge(self.place, self.fed.append)
 
     async def connect(self):
@@ -49,7 +47,7 @@ async def running(site=None, playback=None):
         node = Node(Path(folder), site or small_site(), playback)
         await node.edge.start()
         try:
-            async with asyncio.timeout(60):
+            async with asyncio.timeout(PATIENCE_S):
                 yield node
         finally:
             await node.edge.stop()
@@ -189,13 +187,15 @@ async def test_a_dead_services_socket_is_taken_over_and_a_live_ones_is_not(_):
 async def test_playback_joins_a_table_where_it_has_got_to_and_is_never_early(tmp_path):
     path = tmp_path / "o.csv"
     path.write_text("time_s,sensor_id,azimuth_deg\n10,radar,1\n11,cam,2\n110,cam,3\n110.3,mic,4\n")
-    start_ns = time.time_ns() - 100 * S
-    async with running(playback=Playback(path, start_ns)) as node:
-        await node.edge.run()
-        assert time.time_ns() >= start_ns + 100_300_000_000
-        assert node.scans() == [[3], [4]]
-        assert node.fed[0].rows["time_ns"].tolist() == [start_ns + 100 * S]
-        assert node.edge.counts["rows_too_late_to_play"] == 1
+    async with running(playback=Playback(path, (NOW_S - 100) * S)) as node:
+        playing = asyncio.create_task(node.edge.run())
+        await until(lambda: node.fed)
+        node.now_ns += 299_999_999
+        await asyncio.sleep(0.35)  # past its own timer
+        assert node.scans() == [[3]] and node.fed[0].rows["time_ns"].tolist() == [NOW_S * S]
+        node.now_ns += 1
+        await playing
+        assert node.scans() == [[3], [4]] and node.edge.counts["rows_too_late_to_play"] == 1
 
 
 def test_memory_does_not_grow_with_the_rows_sent(monkeypatch):
@@ -208,5 +208,6 @@ def test_memory_does_not_grow_with_the_rows_sent(monkeypatch):
         assert len(gatherer.take(now_ns)) == 1
         if step in (499, 1499):
             gc.collect()
+            sys._clear_type_cache()  # which holds up to 4,096 names, as their addresses fall
             blocks.append(sys.getallocatedblocks())
     assert blocks[1] - blocks[0] < 500

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.meshes import in_background
+from vedette.bench.waiting import PATIENCE_S
 from vedette.messages.broadcasts import Heard
 from vedette.messages.sensing import Observations, SourceHealth, blank_observations
 from vedette.runtime.edge import Place
@@ -132,4 +133,4 @@ async def ingesting(site, seconds=None):
 
 
 def live(feed, **keys):
-    return ingesting(site_with(feed, **keys), 120)
+    return ingesting(site_with(feed, **keys), PATIENCE_S)

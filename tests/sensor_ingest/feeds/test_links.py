@@ -7,10 +7,12 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import asynccontextmanager, contextmanager
+import tracemalloc
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import reduce
 from operator import xor
+from pathlib import Path
 
 import pytest
 import zmq
@@ -21,10 +23,11 @@ from tests import needs
 from tests.alert_broker.test_outputs import mosquitto
 from tests.sensor_ingest.feeds.rig import live
 from vedette.bench import feeds_speakers as say
-from vedette.bench.waiting import until
+from vedette.bench.waiting import PATIENCE_S, until
 from vedette.runtime.addresses import free_addresses
 from vedette.sensor_ingest import sources
 from vedette.sensor_ingest.feeds import sockets
+from vedette.site.addresses import split_address
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +35,8 @@ def _impatient(monkeypatch):
     monkeypatch.setattr(sources, "GRACE_S", 0.3)
     monkeypatch.setattr(sources, "LONGEST_PAUSE_S", 0.25)
     monkeypatch.setattr(sockets, "ALONE_NS", 0)
+    for link in ("sockets", "web", "zeromq", "mqtt"):  # but a held-up loop is no dead peer
+        monkeypatch.setattr(f"vedette.sensor_ingest.feeds.{link}.CONNECT_S", PATIENCE_S)
 
 
 @pytest.fixture
@@ -44,13 +49,11 @@ def port_of(address):
 
 
 async def client(address, source="127.0.0.1"):
-    while True:
-        try:
-            return await asyncio.open_connection(
-                "127.0.0.1", port_of(address), local_addr=(source, 0)
-            )
-        except ConnectionRefusedError:
-            await asyncio.sleep(0.05)
+    async def connected():
+        with suppress(ConnectionRefusedError):
+            return await asyncio.open_connection(*split_address(address), local_addr=(source, 0))
+
+    return await until(connected, every_s=0.05)
 
 
 @asynccontextmanager
@@ -151,12 +154,8 @@ async def test_presence_through_mosquitto(address, tmp_path):
     port, base = port_of(address), "batear/nodes/gw01"
 
     async def tell(topic, payload, retain=False):
-        while True:
-            try:
-                arguments = f"{base}/{topic}", payload, 1, retain, "127.0.0.1", port
-                return await asyncio.to_thread(publish.single, *arguments)
-            except ConnectionRefusedError:
-                await asyncio.sleep(0.05)
+        arguments = f"{base}/{topic}", payload, 1, retain, "127.0.0.1", port
+        await asyncio.to_thread(publish.single, *arguments)
 
     alarm = json.dumps({"drone_detected": True, "event": "alarm", "detector_id": 1})
     broker = {"host": "127.0.0.1", "port": port, "tls": False, "topics": [f"{base}/#"]}
@@ -164,6 +163,7 @@ async def test_presence_through_mosquitto(address, tmp_path):
         with mosquitto(tmp_path, port, "allow_anonymous false"):
             await until(lambda: "refused the connection: Not authorized" in node.health.problem)
     with mosquitto(tmp_path, port, "allow_anonymous true"):
+        (await client(address))[1].close()
         await tell("det/01/status", alarm, retain=True)
         await tell("availability", "offline", retain=True)
         async with live({"format": "presence", "mqtt": broker}, kind="acoustic") as node:
@@ -172,6 +172,22 @@ async def test_presence_through_mosquitto(address, tmp_path):
             await tell("availability", "online", retain=True)
             await tell("det/01/status", alarm, retain=True)
             await until(lambda: node.heard and not node.health.problem)
+
+
+async def test_a_huge_mqtt_message_is_counted_but_not_held_and_the_next_is_read(address, tmp_path):
+    broker = {"host": "127.0.0.1", "port": port_of(address), "tls": False, "topics": ["t"]}
+    with mosquitto(tmp_path, port_of(address), "allow_anonymous true"):
+        (await client(address))[1].close()
+        publish.single("t", bytes(20_000_000), 1, True, *split_address(address))
+        async with live({"format": "presence", "mqtt": broker}, kind="acoustic") as node:
+            tracemalloc.start()
+            try:
+                await until(lambda: node.count("messages_oversized"))
+                assert tracemalloc.get_traced_memory()[1] < 5_000_000
+            finally:
+                tracemalloc.stop()
+            publish.single("t", "ON", 1, False, *split_address(address))
+            await until(lambda: node.heard)
 
 
 async def test_a_serial_port_is_read_and_never_written():
@@ -276,6 +292,7 @@ async def main():
 asyncio.run(main())
 print(*{name.partition(".")[0] for name in sys.modules})
 """
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    root = Path(__file__).parents[3]
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=root)
     heavy = {"sapient_msg", "google", "pymavlink", "pyasteryx", "serial", "paho", "aiohttp", "utm"}
     assert "vedette" in loaded.split() and heavy.isdisjoint(loaded.split())

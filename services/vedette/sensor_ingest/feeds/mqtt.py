@@ -16,6 +16,18 @@ from vedette.sensor_ingest.source import SourceError
 
 KEEPALIVE_S = 10
 MAX_WAITING = 2048
+_KEPT_BYTES = 3 * PIECE_BYTES  # more than the longest topic, and a payload at the limit
+
+
+class _Client(Client):
+    """Keeps only enough of a long message to refuse it. paho has no limit, so would hold 256 MB.
+
+    MQTT 5's maximum packet size would leave the drop to the broker, and so uncounted.
+    """
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        del self._in_packet["packet"][_KEPT_BYTES:]
+        return super()._sock_recv(min(bufsize, PIECE_BYTES))
 
 
 class Mqtt(Link):
@@ -67,7 +79,7 @@ class _Session:
         self.subscribed, self.ended = False, ""
         self._loop, self._count = asyncio.get_running_loop(), link.reader.outlet.count
         self._topics = [(topic, 1) for topic in link.feed.mqtt.topics]
-        self.client = client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        self.client = client = _Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
         client.connect_timeout = CONNECT_S
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
