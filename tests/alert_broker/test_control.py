@@ -27,16 +27,10 @@ def alerts(tmp_path):
     return run
 
 
-async def test_a_person_lists_and_acts_and_it_outlasts_a_restart(tmp_path, alerts):
-    async def keep_warning(node):
-        while True:
-            node.warn(0, "response", NASTY)
-            await asyncio.sleep(0.2)
-
+async def test_a_person_lists_and_acts_and_it_outlasts_a_restart(tmp_path, alerts, still_ns):
     async with live(SITE, tmp_path) as node:
         assert (await alerts()).output == "a has no open alerts.\n"
         alert_id = node.warn(0, "response", NASTY)
-        warning = asyncio.create_task(keep_warning(node))
         listed = (await alerts("list")).output
         assert listed.startswith(f"response  {alert_id}\n")
         assert "response awaits approval" in listed
@@ -44,11 +38,10 @@ async def test_a_person_lists_and_acts_and_it_outlasts_a_restart(tmp_path, alert
         assert "approval" not in (await alerts("approve", alert_id)).output
         done = await alerts("snooze", alert_id, "--for", "2 h", "--by", "Gatehouse")
         assert f"snoozed by Gatehouse ({getpass.getuser()})" in done.output
-        warning.cancel()
     async with live(SITE, tmp_path) as node:
         [view] = json.loads((await alerts("--json")).output)
         assert (view["status"], view["awaits_approval"]) == ("snoozed", False)
-        assert view["until_ns"] - view["opened_ns"] == pytest.approx(7200e9, abs=60e9)
+        assert view["until_ns"] - view["opened_ns"] == pytest.approx(7200e9, abs=10)
         assert (await alerts("clear", alert_id)).output.startswith("cleared ")
         assert (await alerts()).output == "a has no open alerts.\n"
 

@@ -28,6 +28,7 @@ from vedette.runtime.addresses import free_addresses
 
 KEY = b"a key that must stay private"
 SECRET = f"whsec_{base64.b64encode(KEY).decode()}"
+PATIENT = "cto=25&rto=25"  # Apprise's own limits
 
 
 def site_with(**output):
@@ -126,7 +127,7 @@ async def test_a_receiver_that_hangs_holds_up_no_alert_and_no_other_output(tmp_p
             node.shell.services["alert-broker"].edge._senders["dead"].timeout_s = 3600
             for serial in range(20):
                 node.warn(serial)
-            await until(lambda: len(requests) == 20)
+            await until(lambda: len(requests) == 20 and hung)
             assert len(hung) == 1
 
 
@@ -169,11 +170,15 @@ def mosquitto(folder, port, *settings):
 
 @contextmanager
 def subscriber(port):
-    heard = {}
+    heard, later = {}, asyncio.get_running_loop().call_soon_threadsafe
+
+    def hear(topic, payload):
+        heard.setdefault(topic, []).append(payload.decode())
+
     client = paho.Client(paho.CallbackAPIVersion.VERSION2)
     client.on_connect = lambda *_: client.subscribe("#", 1)
-    client.on_subscribe = lambda *_: heard.setdefault("subscribed", [])
-    client.on_message = lambda _c, _u, m: heard.setdefault(m.topic, []).append(m.payload.decode())
+    client.on_subscribe = lambda *_: later(hear, "subscribed", b"")
+    client.on_message = lambda _c, _u, m: later(hear, m.topic, m.payload)
     client.reconnect_delay_set(1, 1)
     client.connect_async("127.0.0.1", port)
     client.loop_start()
@@ -193,7 +198,7 @@ def mqtt_site(port, **more):
     return site_with(mqtt={"host": "127.0.0.1", "port": port, "tls": False, **more})
 
 
-async def test_mqtt_gets_events_state_discovery_and_the_will(tmp_path, port):
+async def test_mqtt_gets_events_state_discovery_and_the_will(tmp_path, port, still_ns):
     def last(topic):
         return heard.get(topic, [""])[-1]
 
@@ -236,8 +241,11 @@ async def test_mqtt_over_tls_with_a_password_waits_for_a_broker_that_starts_late
     login = {"username": "me", "password": {"file": "mqtt.secret"}}
     files = f"certfile {certificate[0]}", f"keyfile {certificate[1]}", f"password_file {passwords}"
     async with live(mqtt_site(port, tls=True, ca_file="ca.pem", **login), tmp_path) as node:
+        errors, sender = outcomes(node), node.shell.services["alert-broker"].edge._senders["out"]
+        sender.timeout_s = 0.1
         node.warn()
-        await asyncio.sleep(0.2)
+        await until(lambda: errors)
+        del sender.timeout_s
         with mosquitto(tmp_path, port, *files):
             await until(lambda: node.counts["deliveries"])
 
@@ -280,7 +288,7 @@ async def mail_server():
 async def test_mail_arrives_with_names_as_text(tmp_path, monkeypatch, caplog, option, kind, tag):
     caplog.set_level(logging.DEBUG)
     async with mail_server() as (port, mails, recipients):
-        url = f"mailto://127.0.0.1:{port}?from=vedette@example.org&to=guard@example.org"
+        url = f"mailto://127.0.0.1:{port}?{PATIENT}&from=vedette@example.org&to=guard@example.org"
         monkeypatch.setenv("MAIL", url + option)
         async with live(site_with(apprise={"env": "MAIL"}), tmp_path) as node:
             alert_id = node.warn(zone=NASTY)
@@ -298,7 +306,7 @@ async def test_mail_arrives_with_names_as_text(tmp_path, monkeypatch, caplog, op
 
 async def test_chat_gets_no_markup_and_no_mention_and_follows_no_redirect(tmp_path, monkeypatch):
     async with http_server(307, 200) as (address, requests):
-        monkeypatch.setenv("CHAT", f"json://{address}/room?format=markdown")
+        monkeypatch.setenv("CHAT", f"json://{address}/room?{PATIENT}&format=markdown")
         async with live(site_with(apprise={"env": "CHAT"}), tmp_path) as node:
             node.warn(zone=NASTY)
             await until(lambda: node.counts["deliveries"])

@@ -119,7 +119,13 @@ MARKERS = (
 
 
 async def test_tracks_keep_to_the_schema_and_come_back_through_the_reader(tmp_path):
-    async with middleware() as peer, streaming(peer.port, lambda t: Scene(t, MARKERS), tmp_path):
+    times_ns = [time.time_ns() - 3600 * 10**9]
+
+    def scene(_):
+        times_ns.append(times_ns[-1] + 10**8)
+        return Scene(times_ns[-1], MARKERS)
+
+    async with middleware() as peer, streaming(peer.port, scene, tmp_path, lambda: times_ns[-1]):
         await until(lambda: len(peer.of("detection_report")) >= 10 and peer.of("status_report"))
         peer.send(task={"task_id": "01H4R63D7NVN8444Z5M77WEBY7"})
         await until(lambda: peer.of("task_ack"))
@@ -139,7 +145,7 @@ async def test_tracks_keep_to_the_schema_and_come_back_through_the_reader(tmp_pa
     assert not (unknown.location.HasField("z") or unknown.classification)
     assert [(info.type, info.value) for info in unknown.object_info] == [("affiliation", "unknown")]
 
-    node = Bench("sapient", now_ns=time.time_ns())
+    node = Bench("sapient", now_ns=times_ns[0])
     node.now_ns = peer.got[6].timestamp.ToNanoseconds()
     node.stream(b"".join(peer.raw[:6]))
     assert node.places_m[0] == pytest.approx([0, 111.3, 100], abs=0.1)

@@ -6,6 +6,7 @@ import socket
 import subprocess
 from configparser import ConfigParser
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from itertools import chain
 from xml.etree import ElementTree
 
 import aiohttp
@@ -30,6 +31,7 @@ from vedette.messages.broadcasts import Broadcaster, Broadcasters
 from vedette.messages.mesh import MeshView
 from vedette.messages.picture import STRAY, SUPPORT, TRACK, Claim, Tracks, track_name
 from vedette.messages.threat import Threats
+from vedette.record.words import iso_time
 from vedette.runtime import clock
 from vedette.runtime.addresses import free_addresses
 
@@ -163,7 +165,7 @@ def listens(port):
 
 @pytest.mark.parametrize("protocol", ["tcp", "tls"])
 async def test_a_user_of_taky_sees_a_track_come_turn_hostile_and_go(
-    protocol, tmp_path, certificates
+    protocol, tmp_path, certificates, still_ns
 ):
     port, one, secure = free_port(), track(clock.now_ns() // S), protocol == "tls"
     ours = {
@@ -204,7 +206,7 @@ async def test_a_user_of_taky_sees_a_track_come_turn_hostile_and_go(
     assert delete.find("detail/__forcedelete") is not None
 
 
-async def test_pytak_reads_datagrams_with_a_pilot_and_an_unknown_height(tmp_path):
+async def test_pytak_reads_datagrams_with_a_pilot_and_an_unknown_height(tmp_path, still_ns):
     port, claim = free_port(), Claim(track_id=1, identity="X", sensor_id="a-cam", time_ns=0)
     said = {"sensor_id": "a-cam", "identity": "X", "pilot_m": (0, 1113), "name": "Survey"}
     async with (
@@ -243,7 +245,7 @@ class Server:
 
     def __init__(self, greeting=b""):
         self.port, self.greeting, self.reading = free_port(), greeting, True
-        self.visits, self.greeted = [], False
+        self.visits, self.greeted, self.callers = [], False, 0
 
     @asynccontextmanager
     async def open(self):
@@ -252,6 +254,7 @@ class Server:
         async def serve(reader, writer):
             self.visits.append(events := [])
             writers.append(writer)
+            self.callers += 1
             writer.write(self.greeting)
             await writer.drain()
             self.greeted = True
@@ -262,6 +265,7 @@ class Server:
                 if not isinstance(data, bytes):
                     break
                 events.append(ElementTree.fromstring(data))
+            self.callers -= 1
 
         server = await asyncio.start_server(serve, "127.0.0.1", self.port)
         yield
@@ -271,30 +275,31 @@ class Server:
 
 
 async def test_a_server_that_floods_stalls_and_restarts_gets_current_tracks(tmp_path, monkeypatch):
-    monkeypatch.setattr(TakStream, "timeout_s", 1.0)
     server = Server(greeting=(DECLARATION + b"<event>" + b" " * 1000 + b"</event>") * 10_000)
     old, new = range(1, 200), 1000
     async with showing(tak_site(server.port), tmp_path, *old) as node:
         async with server.open():
             await until(lambda: server.greeted and server.visits[0] and not trouble(node))
+            monkeypatch.setattr(TakStream, "timeout_s", 1.0)
             server.reading, server.greeting = False, b""
             await until(lambda: trouble(node))
             alert_id = node.warn()
             await until(lambda: alert_id.removeprefix("A-") in alerts(node))
         await until(lambda: "refused" in trouble(node))
         node.ids[:], server.reading, server.visits = [new], True, []
-        await asyncio.sleep(0.2)
-        restarted = pytak.cot_time()[:19]
+        node.say(picture(new))
+        monkeypatch.setattr(TakStream, "timeout_s", 120)
+        restarted = iso_time(clock.now_ns())
         async with server.open():
-            await until(lambda: server.visits and not trouble(node))
+            await until(lambda: of(chain(*server.visits), new) and not trouble(node))
 
-    events = [event for visit in server.visits for event in visit]
+    events = list(chain(*server.visits))
     assert min(event.get("time") for event in events) >= restarted
     assert {e.get("uid")[17:] for e in events if e.get("type") != DELETE} == {track_name(new)}
     assert len([event for event in events if event.get("type") == DELETE]) == len(old)
 
 
-async def test_a_second_node_streams_only_while_the_first_cannot(tmp_path):
+async def test_a_second_node_streams_only_while_the_first_cannot(tmp_path, still_ns):
     server = Server()
     async with server.open(), AsyncExitStack() as stack:
         site = tak_site(server.port, nodes="ab")
@@ -307,15 +312,16 @@ async def test_a_second_node_streams_only_while_the_first_cannot(tmp_path):
 
         for unable in ("output/out", "a/service/estimator"):
             beat("a/sensor/a-cam")
-            await until(lambda: not sender.has_turn())
-            await asyncio.sleep(0.3)
+            await until(lambda: not server.callers)
+            assert not sender.has_turn()
             server.visits.clear()
             beat(unable)
-            await until(lambda: server.visits and server.visits[0])
+            await until(lambda: any(server.visits))
         beat()
-        await until(lambda: not sender.has_turn())
+        assert not sender.has_turn()
+        still_ns[0] += S  # at a start, the others are given `takeover_s` to be reached
         node.say(MeshView(reachable=["b"]))
-        await until(sender.has_turn)
+        assert sender.has_turn()
 
 
 @pytest.mark.parametrize(
@@ -345,7 +351,7 @@ async def test_a_bad_certificate_stops_the_start(name, cause, tmp_path, certific
             pass
 
 
-async def test_geojson_is_served_and_kept_in_a_file(tmp_path):
+async def test_geojson_is_served_and_kept_in_a_file(tmp_path, still_ns):
     port, path = free_port(), tmp_path / "live.geojson"
     site = site_with(geojson={"port": port, "file": str(path)})
     async with showing(site, tmp_path, 1, 2) as node, aiohttp.ClientSession() as session:

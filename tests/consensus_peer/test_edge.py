@@ -2,7 +2,7 @@
 
 import shutil
 import socket
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import pytest
 import zmq
@@ -20,6 +20,8 @@ from vedette.messages.mesh import MeshView
 from vedette.services import PEER
 from vedette.site.addresses import split_address
 from vedette.wire import WireError
+
+pytestmark = pytest.mark.usefixtures("unhurried")
 
 PARTS = {PEER: (Peer, PeerEdge), "speaker": (Speaker, None), "listener": (Listener, None)}
 
@@ -94,7 +96,8 @@ async def test_a_stranger_gets_nothing_in_and_is_counted(tmp_path):
         with zmq.Context() as context, context.socket(zmq.DEALER) as keyless:
             keyless.set(zmq.LINGER, 0)
             keyless.connect(f"tcp://{site.nodes[0].address}")
-            keyless.send(frames.make_data(2, 1, 1, numbered(1, origin="n1")).packet)
+            with suppress(zmq.Again):  # it has been refused already
+                keyless.send(frames.make_data(2, 1, 1, numbered(1, "n1")).packet, zmq.DONTWAIT)
             counts = peer.edge.counts
             await until(lambda: counts["strangers"] and counts["bad_datagrams"] > 5)
         assert counts["bytes_received"] == peer.core.gauges()["links_up"] == 0

@@ -25,7 +25,7 @@ def keys(folder, *arguments):
     return done.output
 
 
-async def test_a_revoked_node_is_cut_off_and_comes_back_only_with_a_new_key(tmp_path):
+async def test_a_revoked_node_is_cut_off_and_comes_back_only_with_a_new_key(tmp_path, unhurried):
     site = live_site(tmp_path, 3)
     (tmp_path / "site.yaml").write_text(dump_site(site))
     shutil.copytree(tmp_path, own := tmp_path / "own", ignore=shutil.ignore_patterns("own"))

@@ -66,13 +66,10 @@ def test_real_packets_are_delayed_and_lost_under_cubic():
         began_s = time.monotonic()
         for _ in range(200):
             sender.sendto(b"lossy", (other.address, 7400))
-        receiver.recv(9)
-        assert time.monotonic() - began_s >= 0.025
-        receiver.settimeout(1)
-        arrived = 1
-        with pytest.raises(TimeoutError):
-            while receiver.recv(9):
-                arrived += 1
+        for _ in range(60):  # the link keeps order, so whichever of these arrives is the end
+            sender.sendto(b"end", (other.address, 7400))
+        assert receiver.recv(9) == b"lossy" and time.monotonic() - began_s >= 0.025
+        arrived = 1 + len(list(iter(lambda: receiver.recv(9), b"end")))
         assert 60 < arrived < 140
 
 

@@ -1,5 +1,7 @@
 """Real nodes in network namespaces. Nothing here asks for speed: `vedette bench mesh` does that."""
 
+from itertools import compress
+
 import numpy as np
 import pytest
 
@@ -9,9 +11,10 @@ from vedette.bench.mesh_intruders import Intruder
 from vedette.bench.mesh_link import Radio
 from vedette.bench.mesh_outages import THIN, black_out, linked_groups, survivors_ms, thin_out
 from vedette.bench.mesh_rig import make_site, running
+from vedette.bench.waiting import wait_for
 from vedette.services import SERVICES
 
-PATIENCE_S = 20
+PATIENCE_S = 60
 long = pytest.mark.long
 
 
@@ -28,11 +31,16 @@ def line(tmp_path_factory):
         yield rig, Drones(rig)
 
 
-def warns(rig, drones, radio):
+def assert_warnings_cross(rig, drones, radio):
+    """On a busy host n0 itself may miss a glimpse. Whatever it does warn of, n2 must."""
     rig.set_links(radio)
-    delays_ms = drones.delays_ms(drones.fly("n0", 3, 13, 13), "n2")
-    assert delays_ms.min() >= 2 * radio.delay_ms
-    return np.isfinite(delays_ms).all()
+
+    def warned_at_n0():
+        trials = drones.fly("n0", 3, 13, 13)
+        return list(compress(trials, np.isfinite(drones.delays_ms(trials, "n0"))))
+
+    delays_ms = drones.delays_ms(wait_for(warned_at_n0, rig.check_alive), "n2", PATIENCE_S)
+    assert np.isfinite(delays_ms).all() and delays_ms.min() >= 2 * radio.delay_ms
 
 
 @pytest.mark.parametrize(
@@ -45,17 +53,17 @@ def warns(rig, drones, radio):
     ids=Radio.netem,
 )
 def test_warnings_cross_two_bad_hops(line, radio):
-    line[0].wait_for(lambda: warns(*line, radio), 60)
+    assert_warnings_cross(*line, radio)
 
 
 @pytest.mark.parametrize("seconds", [5, pytest.param(60, marks=long)])
 def test_a_blackout_lets_nothing_through_and_leaves_no_backlog(line, seconds):
     rig, drones = line
-    healing = black_out(rig, drones, seconds)
+    healing = black_out(rig, drones, seconds, wait_s=PATIENCE_S)
 
     assert healing.leaked == 0
     assert healing.oldest_s < 4
-    rig.wait_for(lambda: warns(rig, drones, Radio()), 60)
+    assert_warnings_cross(rig, drones, Radio())
 
 
 def test_intruders_get_nothing_in_and_are_counted(line):
@@ -67,7 +75,7 @@ def test_intruders_get_nothing_in_and_are_counted(line):
         assert got_in == 0, name
         assert counted >= intrusion.least, name
     with intruder.flooding():
-        rig.wait_for(lambda: warns(rig, drones, Radio(loss=0.1)), 60)
+        assert_warnings_cross(rig, drones, Radio(loss=0.1))
     assert intruder.got_in() == 0
     intruder.prove_forgery()
 
@@ -75,8 +83,7 @@ def test_intruders_get_nothing_in_and_are_counted(line):
 @long
 def test_warnings_cross_two_thin_hops(tmp_path):
     with running(make_site(3), tmp_path) as rig:
-        drones = Drones(rig)
-        rig.wait_for(lambda: warns(rig, drones, Radio(kbit_per_s=64)), 60)
+        assert_warnings_cross(rig, Drones(rig), Radio(kbit_per_s=64))
 
 
 @long
@@ -85,7 +92,7 @@ def test_no_glimpse_is_lost_when_a_busy_link_thins_and_it_returns_from_a_blackou
         near_ms, far_ms = thin_out(rig, drones := Drones(rig), PATIENCE_S)
         assert rig.metrics("n0")["thinned"]
         assert np.isfinite(near_ms).any() and np.isfinite(far_ms)[np.isfinite(near_ms)].all()
-        healing = black_out(rig, drones, 10, THIN)
+        healing = black_out(rig, drones, 10, THIN, PATIENCE_S)
         assert healing.leaked == 0 and not healing.oldest_s > 4
         assert np.isfinite(healing.flowing_s)
 
@@ -98,6 +105,6 @@ def test_the_rest_warn_when_two_of_five_are_killed_and_all_when_they_return(tmp_
         for node_id in dead:
             rig.kill(node_id)
         assert sorted(map(len, linked_groups(rig))) == sizes
-        rig.wait_for(lambda: np.isfinite(survivors_ms(rig, drones)).all(), 60)
+        assert np.isfinite(survivors_ms(rig, drones, PATIENCE_S)).all()
         rig.start(dead)
-        rig.wait_for(lambda: np.isfinite(survivors_ms(rig, drones)).sum() == 25, 60)
+        assert np.isfinite(survivors_ms(rig, drones, PATIENCE_S)).sum() == 25

@@ -3,7 +3,6 @@
 import json
 import socket
 import subprocess
-import time
 
 import pytest
 from hypothesis import given
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.fuzz.damage import change, picks, seeded, values
 from vedette.bench.harness import VEDETTE
+from vedette.bench.waiting import wait_for
 from vedette.messages.alerts import Reply, Request
 from vedette.record import control
 from vedette.runtime.folders import node_folders
@@ -72,12 +72,11 @@ def node(tmp_path_factory):
     (site_path := tmp_path_factory.mktemp("fuzz") / "site.yaml").write_text(dump_site(site))
     with subprocess.Popen([*VEDETTE, "node", site_path, "a"]) as process:
         try:
-            while not (site_path.parent / "data/a/metrics/node.json").exists():
-                assert process.poll() is None
-                time.sleep(0.05)
+            listing = site_path.parent / "data/a/metrics/node.json"
+            wait_for(lambda: listing.exists() or process.poll() is not None)
             yield Node(process, site_path)
             process.terminate()
-            assert process.wait(30) == 0
+            assert process.wait() == 0
         finally:
             process.kill()
 
@@ -103,10 +102,10 @@ def test_the_ingest_socket(node, lines):
 @seeded(60)
 @given(st.sampled_from(["list", "ack", "snooze", "approve", "clear"]), picks, cells, splices)
 def test_the_alerts_socket(node, verb, pick, value, splice):
-    while not (alerts := node.alerts()):
-        drone = {"sensor_id": "position", "east_m": 400, "north_m": time.time() % 20, "up_m": 30}
-        node.talk(listener.SOCKET_NAME, line([drone], None))
-        time.sleep(0.2)
+    drone = line(
+        [{"sensor_id": "position", "east_m": 400, "north_m": pick % 200, "up_m": 30}], None
+    )
+    alerts = wait_for(node.alerts, lambda: node.talk(listener.SOCKET_NAME, drone), every_s=0.2)
     verb = "snooze" if verb == "clear" and len(alerts) == 1 else verb  # so that one stays open
     request = Request(verb=verb, alert_id=alerts[0].alert_id).model_dump()
     answer = node.talk(control.SOCKET_NAME, line(change(request, pick, value), splice))

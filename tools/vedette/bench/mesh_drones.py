@@ -11,12 +11,14 @@ import math
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from vedette.arrays import Array
 from vedette.bench.mesh_rig import SCAN_HZ, ZONE_M, Rig
+from vedette.bench.waiting import wait_for
 from vedette.messages.alerts import AlertChange
 from vedette.messages.base import SECOND_NS
 from vedette.messages.threat import Threats
@@ -109,11 +111,13 @@ class Drones:
 
     def delays_ms(self, trials: Sequence[Trial], node_id: str, wait_s: float = GIVE_UP_S) -> Array:
         """Waits for that node's warning of each trial. Infinite where none came."""
-        deadline_s = trials[-1].decided_ns / 1e9 + wait_s
-        while True:
+
+        def found() -> Array:
             # A node may warn on another's word, with no threat of its own.
             threats = [threat for heard in self._threats.values() for threat in heard[:]]
-            found = warned_after_ms(trials, threats, self._alerts[node_id][:])
-            if np.isfinite(found).all() or time.time() > deadline_s:
-                return found
-            time.sleep(0.1)
+            return warned_after_ms(trials, threats, self._alerts[node_id][:])
+
+        left_s = trials[-1].decided_ns / 1e9 + wait_s - time.time()
+        with suppress(TimeoutError):
+            wait_for(lambda: np.isfinite(found()).all(), seconds=left_s, every_s=0.1)
+        return found()

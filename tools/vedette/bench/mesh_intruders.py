@@ -8,7 +8,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from vedette.bench.mesh_latency import SETTLE_S, TRIALS, cell, percentile_ms, wi
 from vedette.bench.mesh_link import Radio
 from vedette.bench.mesh_rig import PORT, Rig, make_site, running
 from vedette.bench.plots import write_table
+from vedette.bench.waiting import wait_for
 from vedette.consensus_peer import frames
 from vedette.consensus_peer.datagrams import Sealer
 from vedette.keys import read_public, read_secret, replace_key
@@ -35,7 +36,7 @@ _ETHERTYPE_IP, _UDP_PAYLOAD_AT = 0x0800, 28
 
 
 class Intrusion(NamedTuple):
-    send: Callable[[], object]
+    send: Callable[[], AbstractContextManager[None]]  # its connection lasts while this is open
     event: str  # that n1 must count
     least: int = 1
 
@@ -79,9 +80,8 @@ class Intruder:
         """How much n1 counted, and how much has got in."""
         send, event, least = self.intrusions[name]
         before = self._rig.metrics("n1")[event]
-        send()
-        with suppress(TimeoutError):
-            self._rig.wait_for(lambda: self._rig.metrics("n1")[event] >= before + least, wait_s)
+        with send(), suppress(TimeoutError):
+            wait_for(lambda: self._rig.metrics("n1")[event] >= before + least, seconds=wait_s)
         return round(self._rig.metrics("n1")[event] - before), self.got_in()
 
     def got_in(self) -> int:
@@ -98,7 +98,7 @@ class Intruder:
             self._udp.sendto(self._seal(self._member), self._target)  # a full buffer may drop one
             return self.got_in() > before
 
-        self._rig.wait_for(got_in, 30)
+        wait_for(got_in, self._rig.check_alive)
 
     @contextmanager
     def flooding(self) -> Iterator[None]:
@@ -115,9 +115,9 @@ class Intruder:
 
         def intrude() -> None:
             for intrusion in list(self.intrusions.values()) * MAX_FLOOD_S:
-                if over.wait(0.2) or time.monotonic() > deadline_s:
-                    return
-                intrusion.send()
+                with intrusion.send():
+                    if over.wait(0.6) or time.monotonic() > deadline_s:
+                        return
 
         threads = [threading.Thread(target=work) for work in (flood, intrude)]
         for thread in threads:
@@ -134,7 +134,7 @@ class Intruder:
         old = read_secret(self._keys, "n0")
         replace_key(self._keys, "n0")
         for node_id in ("n0", "n1"):
-            self._rig.wait_for(partial(self._has_changed_keys, node_id))
+            wait_for(partial(self._has_changed_keys, node_id), self._rig.check_alive)
         for node_id in self._rig.hosts:
             self._rig.wait_for_links(node_id)
         return old
@@ -164,7 +164,7 @@ class Intruder:
                                 data.append(datagram)
                 return bool(beats and data)
 
-            self._rig.wait_for(enough)
+            wait_for(enough, self._rig.check_alive)
         return beats[-1], data
 
     def _seal(self, secret: bytes) -> bytes:
@@ -172,24 +172,24 @@ class Intruder:
         return sealer.seal(1, self._epoch, self._forged)[0]
 
     def _datagrams(self, datagrams: list[bytes], event: str = "bad_datagrams") -> Intrusion:
-        def send() -> None:
+        @contextmanager
+        def send() -> Iterator[None]:
             for datagram in datagrams:
                 self._udp.sendto(datagram, self._target)
+            yield
 
         return Intrusion(send, event, len(datagrams))
 
-    def _dial(self, secret: bytes, packet: bytes = b"") -> None:
-        """Sends one packet, and waits until n1 hangs up."""
+    @contextmanager
+    def _dial(self, secret: bytes, packet: bytes = b"") -> Iterator[None]:
         with self._host.call(self._context.socket, zmq.DEALER) as dealer:
-            dealer.linger, dealer.reconnect_ivl = 0, -1
+            dealer.linger = 0
             dealer.curve_serverkey = read_public(self._keys, "n1")
             dealer.curve_secretkey, dealer.curve_publickey = secret, zmq.curve_public(secret)
-            with dealer.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hung_up:
-                dealer.connect(f"tcp://{self._host.address}:{PORT}")
-                with suppress(zmq.Again):  # it has been refused already
-                    dealer.send(packet or self._forged, zmq.DONTWAIT)
-                hung_up.poll(3000)
-                dealer.disable_monitor()
+            dealer.connect(f"tcp://{self._host.address}:{PORT}")
+            with suppress(zmq.Again):  # it has been refused already
+                dealer.send(packet or self._forged, zmq.DONTWAIT)
+            yield
 
 
 def run(options: Options) -> Iterator[Measure]:

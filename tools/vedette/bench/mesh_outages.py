@@ -16,7 +16,7 @@ from vedette.bench.mesh_link import Radio
 from vedette.bench.mesh_rig import SCAN_HZ, ZONE_M, Rig, make_site, running
 from vedette.bench.plots import write_table
 from vedette.messages.fusion import Contribution
-from vedette.services import PEER
+from vedette.services import ESTIMATOR, PEER
 
 BLACKOUT_S = 60
 THIN, THIN_S = Radio(kbit_per_s=64), 10
@@ -39,9 +39,11 @@ def thin_out(rig: Rig, drones: Drones, wait_s: float) -> tuple[Array, Array]:
     return drones.delays_ms(trials, "n0"), drones.delays_ms(trials, "n1", wait_s)
 
 
-def black_out(rig: Rig, drones: Drones, seconds: float, after: Radio | None = None) -> Healing:
+def black_out(
+    rig: Rig, drones: Drones, seconds: float, after: Radio | None = None, wait_s: float = GIVE_UP_S
+) -> Healing:
     """Drones keep coming at n0, so that there is a backlog to build."""
-    scans = rig.listen("n1", PEER, Contribution)
+    made, scans = rig.listen("n0", ESTIMATOR, Contribution), rig.listen("n1", PEER, Contribution)
     rig.wait_for_listeners()
     rig.set_links(Radio(loss=1))
     cut_ns = time.time_ns()
@@ -50,8 +52,10 @@ def black_out(rig: Rig, drones: Drones, seconds: float, after: Radio | None = No
     rig.set_links(after or Radio())
     trials = drones.fly("n0", 3 * SCAN_HZ // _EVERY, _EVERY)
     decided_s = [(trial.decided_ns - healed_ns) / 1e9 for trial in trials]
-    flowing_s = (drones.delays_ms(trials, "n1") / 1000 + decided_s).min()
-    ages_s = [(healed_ns - scan.time_ns) / 1e9 for at_ns, scan in scans[:] if at_ns > healed_ns]
+    flowing_s = (drones.delays_ms(trials, "n1", wait_s) / 1000 + decided_s).min()
+    # A scan's life in the mesh starts when it is shared, on a busy host well after its time.
+    late = {scan.time_ns for at_ns, scan in scans[:] if at_ns > healed_ns}
+    ages_s = [(healed_ns - at_ns) / 1e9 for at_ns, scan in made[:] if scan.time_ns in late]
     return Healing(leaked, flowing_s, max(ages_s, default=math.nan))
 
 
@@ -94,12 +98,12 @@ def linked_groups(rig: Rig) -> list[list[str]]:
     return groups
 
 
-def survivors_ms(rig: Rig, drones: Drones) -> Sequence[float]:
+def survivors_ms(rig: Rig, drones: Drones, wait_s: float = GIVE_UP_S) -> Sequence[float]:
     """Each running node sees a drone for a second. The delays at nodes linked to it."""
     flown = [
         (drones.fly(n, 1, SCAN_HZ, SCAN_HZ), group) for group in linked_groups(rig) for n in group
     ]
-    return [drones.delays_ms(trials, n)[0] for trials, group in flown for n in group]
+    return [drones.delays_ms(trials, n, wait_s)[0] for trials, group in flown for n in group]
 
 
 def kills(options: Options) -> Iterator[Measure]:

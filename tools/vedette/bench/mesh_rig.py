@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ from vedette import wire
 from vedette.bench.harness import VEDETTE
 from vedette.bench.mesh_hosts import Host, Link
 from vedette.bench.mesh_link import Radio
-from vedette.bench.waiting import PATIENCE_S, fetch, wait_for
+from vedette.bench.waiting import fetch, wait_for
 from vedette.keys import write_keys
 from vedette.messages.base import Message
 from vedette.messages.mesh import Pulse
@@ -99,20 +99,18 @@ class Rig:
         self.wait_for_listeners()
 
     def wait_for_listeners(self) -> None:
-        self.wait_for(lambda: all(j.is_set() for n, j in self._listeners if n in self.processes))
+        awaited = [joined for node_id, joined in self._listeners if node_id in self.processes]
+        wait_for(lambda: all(joined.is_set() for joined in awaited), self.check_alive)
 
     def wait_for_links(self, node_id: str) -> None:
         near = self.processes.keys() & self.site.neighbours[node_id]
         wanted = {"reachable_nodes": len(self.processes), "links_up": len(near)}
-        self.wait_for(lambda: wanted.items() <= self.metrics(node_id).items())
+        wait_for(lambda: wanted.items() <= self.metrics(node_id).items(), self.check_alive)
 
     def kill(self, node_id: str) -> None:
         process = self.processes.pop(node_id)
         process.kill()
         process.wait()
-
-    def wait_for(self, condition: Callable[[], object], seconds: float = PATIENCE_S) -> None:
-        wait_for(condition, self.check_alive, seconds=seconds, every_s=0.1)
 
     def check_alive(self) -> None:
         for node_id, process in self.processes.items():

@@ -4,7 +4,8 @@ import asyncio
 import random
 import resource
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -14,12 +15,20 @@ from rich.progress import track
 from vedette.alert_broker.policy import STATUS_AFTER
 from vedette.bench.harness import Measure, Options
 from vedette.bench.record_rig import Rig
+from vedette.bench.waiting import until
 from vedette.messages.alerts import Request, Verb
 
 KILLS = 200
 BUSY_S = 0.3  # the longest that a broker works before it is killed
 VERBS: tuple[Verb, ...] = ("ack", "snooze", "clear")
 WARNINGS_ON_A_FULL_DISK = 20
+
+
+async def _happens(condition: Callable[[], object]) -> bool:
+    """What never happens is a missed target, and no error."""
+    with suppress(TimeoutError):
+        await until(condition)
+    return bool(condition())
 
 
 async def kills(folder: Path, how_many: int, seed: int = 0) -> list[Measure]:
@@ -65,14 +74,14 @@ async def kills(folder: Path, how_many: int, seed: int = 0) -> list[Measure]:
             damaged += await check()
             acted = asyncio.Event()
             worker = asyncio.create_task(work(acted))
-            await rig.until(acted.is_set)
+            await until(acted.is_set)
             seen.update(rig.rows(everything))
             await asyncio.sleep(rng.uniform(0, BUSY_S))
             await rig.kill()
             worker.cancel()
         await rig.launch()
         damaged += await check()
-        await rig.until(lambda: {*confirmed.values()} <= {post["alert_id"] for post in rig.posts})
+        await _happens(lambda: {*confirmed.values()} <= {post["alert_id"] for post in rig.posts})
     keys: dict[str, set[str]] = {alert_id: set() for alert_id in confirmed.values()}
     for post in rig.posts:
         if post["cause"] == "raised":
@@ -108,14 +117,14 @@ async def full_disk(folder: Path) -> list[Measure]:
         await rig.launch()
         await rig.ready()
         allow(0)
-        loud = await rig.until(lambda: any("stopped recording" in p["reason"] for p in rig.posts))
+        loud = await _happens(lambda: any("stopped recording" in p["reason"] for p in rig.posts))
         alert_ids = [rig.warn() for _ in range(WARNINGS_ON_A_FULL_DISK)]
-        await rig.until(lambda: len(delivered()) == len(alert_ids))
+        await _happens(lambda: len(delivered()) == len(alert_ids))
         reply = await rig.ask(Request(verb="ack", alert_id=alert_ids[0]))
         honest = bool(reply.alerts and reply.unsaved) and not recorded()
         sent = len(delivered())
         allow(resource.RLIM_INFINITY)
-        await rig.until(lambda: len(recorded()) == len(alert_ids))
+        await _happens(lambda: len(recorded()) == len(alert_ids))
         loud &= b"recording has stopped" in rig.log
         kept = len(recorded())
     total = len(alert_ids)

@@ -7,14 +7,14 @@ import logging
 import signal
 import sqlite3
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 
 from vedette.bench.harness import VEDETTE
-from vedette.bench.waiting import until
+from vedette.bench.waiting import wait_for
 from vedette.errors import InputError
 from vedette.messages.alerts import Reply, Request
 from vedette.messages.base import SECOND_NS
@@ -29,13 +29,13 @@ from vedette.runtime.bus import Publisher
 from vedette.runtime.folders import node_folders
 
 NODE = "gate"
-PATIENCE_S = 120
 _SITE = """\
 version: 1
 origin: {{lat_deg: 52, lon_deg: 4, height_m: 0}}
 zones: [{{name: yard, centre_m: [0, 0], radius_m: 100}}]
 nodes: [{{id: gate, sensors: [{{id: cam, kind: camera, position_m: [0, 0, 2]}}]}}]
 alerts:
+  refind_s: 120  # each drone is reported once, and its alert must outlast a busy host
   outputs:
     - name: hook
       webhook: {{url: "http://127.0.0.1:{port}", secret: {{file: hook.secret}}}}
@@ -87,12 +87,14 @@ class Rig:
 
     async def ready(self) -> Reply:
         """Its first list of alerts."""
-        async with asyncio.timeout(PATIENCE_S):
-            while (reply := await self.ask(Request(verb="list"))).unsaved:
-                if self.process is None or self.process.returncode is not None:
-                    raise RuntimeError(f"alert-broker did not start:\n{self.log.decode()}")
-                await asyncio.sleep(0.02)
-        return reply
+
+        def check_alive() -> None:
+            if self.process is None or self.process.returncode is not None:
+                raise RuntimeError(f"alert-broker did not start:\n{self.log.decode()}")
+
+        listing = Request(verb="list")
+        await asyncio.to_thread(wait_for, lambda: not self._ask(listing).unsaved, check_alive)
+        return await self.ask(listing)
 
     async def kill(self) -> None:
         if self.process is not None and self._reading is not None:
@@ -102,8 +104,11 @@ class Rig:
             await self._reading
 
     async def ask(self, request: Request) -> Reply:
+        return await asyncio.to_thread(self._ask, request)
+
+    def _ask(self, request: Request) -> Reply:
         try:
-            return await asyncio.to_thread(control.ask, self.folders.socket_dir, request)
+            return control.ask(self.folders.socket_dir, request)
         except InputError as error:
             return Reply(unsaved=str(error))
 
@@ -128,11 +133,6 @@ class Rig:
         uri = f"{(self.folders.data_dir / FILE_NAME).as_uri()}?mode=ro"
         with contextlib.closing(sqlite3.connect(uri, uri=True)) as db:
             return db.execute(query).fetchall()
-
-    async def until(self, condition: Callable[[], object]) -> bool:
-        with contextlib.suppress(TimeoutError):
-            await until(condition, seconds=PATIENCE_S)
-        return bool(condition())
 
     async def _read_log(self, process: asyncio.subprocess.Process) -> None:
         assert process.stderr is not None
