@@ -9,7 +9,7 @@ import aiohttp
 from tests.alert_broker.live import PARTS, Live
 from tests.alert_broker.scenes import make_site
 from tests.meshes import running
-from vedette.bench.waiting import until
+from vedette.bench.waiting import PATIENCE_S, until
 from vedette.console.core import Console
 from vedette.console.edge import ConsoleEdge
 from vedette.site.model import Site
@@ -46,7 +46,7 @@ class Served(Live):
 
 async def heard(socket, wanted):
     """The next item that is wanted."""
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(PATIENCE_S):
         while True:
             for item in await socket.receive_json():
                 if wanted(item):

@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import zipfile
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from tests.alert_broker.live import NASTY
 from tests.alert_broker.scenes import ns, threat, track
 from tests.console.served import heard, served, site_with
 from vedette.bench.waiting import until
-from vedette.console import edge, viewers
+from vedette.console import edge, listening, viewers
 from vedette.console.board import Board
 from vedette.console.listening import port_of
 from vedette.errors import InputError
@@ -27,6 +28,7 @@ from vedette.messages.threat import Threats
 from vedette.messages.twin import Advice, Decision, Estimate, TrackAdvice
 from vedette.record.control import SOCKET_NAME
 from vedette.runtime import clock
+from vedette.runtime.addresses import free_port, free_ports
 from vedette.site.console import FIRST_PORT, ConsoleSettings
 from vedette.site.mesh import Node
 
@@ -189,7 +191,7 @@ async def test_a_bad_request_gets_a_4xx_that_names_the_cause(tmp_path, caplog):
         assert (await node.ask("POST", act, data=b"plain", headers=zipped))[0] == 400
         async with node.http.get(node.api + "x" * 9000) as reply:
             assert reply.status == 400 and "8190 bytes" in await reply.text()
-        assert not [record for record in caplog.records if record.exc_info]
+        assert not [record for record in caplog.records if record.name == edge.log.name]
         assert (await node.state("alert"))[0]["status"] == "open"
 
 
@@ -233,6 +235,13 @@ async def test_a_stalled_viewer_holds_little_and_is_dropped_while_another_goes_o
             await heard(other, lambda item, part=part: item.get("part") == part)
         await until(lambda: len(node.edge.viewers.all) == 1)
         assert node.edge.counts["viewers_dropped"] == 1
+        stalled._conn.transport.abort()  # or its goodbye would wait for an answer
+
+
+async def test_a_viewer_that_answers_no_ping_is_dropped(tmp_path, monkeypatch):
+    monkeypatch.setattr(viewers, "STALL_S", 0.1)
+    async with served(tmp_path) as node, node.http.ws_connect(node.api + "live", autoping=False):
+        await until(lambda: node.edge.counts["viewers_dropped"] and not node.edge.viewers.all)
 
 
 async def test_tiles_are_counted_from_the_north_and_a_bad_map_stops_nothing(tmp_path):
@@ -249,18 +258,23 @@ async def test_tiles_are_counted_from_the_north_and_a_bad_map_stops_nothing(tmp_
             assert words in (await node.state("site"))[0]["map"]["problem"]
 
 
-async def test_nodes_on_one_host_never_fight_over_a_port(tmp_path):
+async def test_nodes_on_one_host_never_fight_over_a_port(tmp_path, monkeypatch):
     hosts = ["10.0.0.1:1", "127.0.0.1:1", "10.0.0.1:2", "localhost:2", None]
     nodes = [Node(id=f"n{index}", address=address) for index, address in enumerate(hosts)]
     site = site_with().model_copy(update={"nodes": nodes})
     assert [port_of(site, node.id) - FIRST_PORT for node in nodes] == [0, 0, 1, 1, 2]
-    async with served(tmp_path / "one") as one, served(tmp_path / "two") as two:
-        assert one.api != two.api
-        assert (tmp_path / "two/data/a/console.url").read_text() == f"{two.edge.url}\n"
-        async with served(tmp_path / "three") as three:
-            pass
-        async with served(tmp_path / "three") as again:
-            assert again.api == three.api or f":{FIRST_PORT}/" in again.api + three.api
+    monkeypatch.setattr(listening, "FIRST_PORT", first := free_port())
+    monkeypatch.setattr(listening, "SPARE_PORTS", spares := free_ports(10))
+    async with served(tmp_path / "one") as one:
+        assert one.edge.url == f"http://127.0.0.1:{first}/"
+        async with served(tmp_path / "two") as two:
+            assert urlsplit(two.api).port in spares
+            assert (tmp_path / "two/data/a/console.url").read_text() == f"{two.edge.url}\n"
+        async with served(tmp_path / "two") as again:
+            assert again.api == two.api
+            monkeypatch.setattr(listening, "SPARE_PORTS", [urlsplit(two.api).port])
+            async with served(tmp_path / "three") as three:
+                assert three.api not in (one.api, two.api)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         with pytest.raises(InputError, match=f"{port}: address already in use.*console.port"):

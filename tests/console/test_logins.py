@@ -118,8 +118,11 @@ async def test_guesses_are_limited_and_tell_no_names(tmp_path, monkeypatch, capl
         session = await log_in(node, "Wall")
         assert await node.get("state", headers=session)
         users(tmp_path, "add", "Wall", password="a new password")
-        await node.edge._logins.refresh()
-        assert (await node.ask("GET", "state", headers=session))[0] == 401
+
+        async def is_shut_out():
+            return (await node.ask("GET", "state", headers=session))[0] == 401
+
+        await until(is_shut_out, every_s=0.1)
 
 
 async def test_tls_is_served_and_its_cookie_never_travels_without_it(tmp_path):

@@ -1,6 +1,7 @@
 """Real Chromium, against real nodes in their own processes."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -10,14 +11,16 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from tests import needs
-from vedette.bench.console_rig import chromium, make_site, running, straight
-from vedette.bench.waiting import wait_for
+from vedette.bench.console_rig import make_site, running, straight
+from vedette.bench.waiting import fetch, wait_for
 from vedette.console.users import User, Users, hash_password, users_path
 from vedette.site.load import dump_site
 
 MARKUP = '</p><img src=x onerror="alert(1)">&amp;'
-expect.set_options(timeout=120_000)
+pytestmark = pytest.mark.usefixtures("compiled")
+# The tests move the page's clock by hand. Or on a busy machine it would, rightly, show "No live
+# data" or go back to a warning, between any two keys.
+HOLD_THE_CLOCK = "clock_ms = 0; performance.now = () => clock_ms"
 # How many pixels of the map's moving layer are drawn on.
 INKED = """() => {
   const canvas = document.querySelector("#sky");
@@ -41,29 +44,34 @@ NOTES_OF_A_WARNING_WHILE_MUTED = """async () => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    needs.program("chromium")
-    with chromium() as launched:
-        yield launched
+def patient_site(*given, **console):
+    """If a stall breaks the track, its alert goes on."""
+    site = make_site(*given)
+    alerts = site.alerts.model_copy(update={"refind_s": 120})
+    console = site.console.model_copy(update=console)
+    return site.model_copy(update={"alerts": alerts, "console": console})
 
 
-def one_node(**console):
-    site = make_site(["north"])
-    return site.model_copy(update={"console": site.console.model_copy(update=console)})
+def let_pass(page, seconds):
+    page.evaluate(f"clock_ms += {1000 * seconds}")
+
+
+def wait_for_record(rig, verb):
+    """A page hears of an action before the disk has it, and searches only when it is told to."""
+    wait_for(lambda: f'"verb":"{verb}"' in fetch(rig.url("north") + "api/v1/incidents"))
 
 
 @contextmanager
-def opened(browser, url):
+def opened(new_page, url):
     """It must raise no error, run no markup, and ask nothing of any other address."""
-    page, faults = browser.new_page(viewport={"width": 1024, "height": 640}), []
-    page.set_default_timeout(120_000)
+    page, faults = new_page(viewport={"width": 1024, "height": 640}), []
     own = re.compile(f"(blob:)?(http|ws){re.escape(url[4:])}")
     page.on("pageerror", faults.append)
     page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
     for event in ("request", "websocket"):
         page.on(event, lambda sent: own.match(sent.url) or faults.append(sent.url))
-    page.add_init_script(LISTEN)
+    for script in (LISTEN, HOLD_THE_CLOCK):
+        page.add_init_script(script)
     page.goto(url)
     yield page
     assert page.locator("img[src=x]").count() == 0
@@ -72,12 +80,12 @@ def opened(browser, url):
 
 
 def test_a_warning_is_answered_at_one_node_seen_at_another_and_outlasts_a_failure(
-    browser, tmp_path
+    new_page, tmp_path
 ):
     with (
-        running(make_site(["north", "south"], MARKUP, MARKUP), tmp_path) as rig,
-        opened(browser, rig.url("north")) as north,
-        opened(browser, rig.url("south")) as south,
+        running(patient_site(["north", "south"], MARKUP, MARKUP), tmp_path) as rig,
+        opened(new_page, rig.url("north")) as north,
+        opened(new_page, rig.url("south")) as south,
     ):
         expect(south.locator("#headline-title")).to_have_text("All clear")
         expect(south.locator("#site-name")).to_have_text(MARKUP)
@@ -106,6 +114,8 @@ def test_a_warning_is_answered_at_one_node_seen_at_another_and_outlasts_a_failur
 
         # The mesh is split, and a note is made on one side of it.
         rig.processes["south"].send_signal(signal.SIGSTOP)
+        os.waitpid(rig.processes["south"].pid, os.WUNTRACED)
+        let_pass(south, 3)
         expect(south.locator("#headline-title")).to_have_text("No live data")
         north.keyboard.press("2")
         expect(north.locator("#nodes")).to_contain_text("Cannot be reached")
@@ -117,6 +127,8 @@ def test_a_warning_is_answered_at_one_node_seen_at_another_and_outlasts_a_failur
 
         # A node is killed, and its page is used meanwhile.
         rig.processes["south"].kill()
+        rig.processes["south"].wait()
+        let_pass(south, 3)
         expect(south.locator("#veil")).to_contain_text("NOT LIVE SINCE")
         south.get_by_role("button", name="Hostile").click()
         south.get_by_role("button", name="Mark hostile").click()
@@ -126,6 +138,7 @@ def test_a_warning_is_answered_at_one_node_seen_at_another_and_outlasts_a_failur
         expect(south.locator("#unsent")).to_be_hidden()
         expect(north.locator("#headline-title")).to_contain_text("Hostile drone inside")
 
+        wait_for_record(rig, "hostile")
         north.keyboard.press("3")
         north.get_by_role("searchbox").fill("gatehouse")
         north.locator("#incidents .head", has_text="Marked hostile").click()
@@ -140,7 +153,7 @@ def test_a_warning_is_answered_at_one_node_seen_at_another_and_outlasts_a_failur
         assert 'ack,"Gatehouse (no login, at north)"' in actions and ",hostile," in actions
 
 
-def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(browser, tmp_path):
+def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(new_page, tmp_path):
     point = {"type": "MultiPoint", "coordinates": [[4, 52]]}
     line = {"type": "LineString", "coordinates": [[4, 52], [4.001, 52]]}
     shapes = point, None, {"type": "GeometryCollection", "geometries": [point, line]}
@@ -148,24 +161,28 @@ def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(bro
     (tmp_path / "m.json").write_text(
         json.dumps({"type": "FeatureCollection", "features": features})
     )
-    site = one_node(map_file="m.json")
-    with running(site, tmp_path) as rig, opened(browser, rig.url("north")) as page:
+    site = patient_site(["north"], map_file="m.json")
+    with running(site, tmp_path) as rig, opened(new_page, rig.url("north")) as page:
         rig.flights = [straight((200, 200))]
         expect(page.locator("#headline-title")).to_contain_text("inside yard")
         expect(page.locator(".leaflet-overlay-pane canvas")).to_be_attached()
         assert page.locator("#map img").count() == 0 and not page.inner_text("#credit")
         assert page.evaluate(FIRST_OF_GONE_AND_SEEN) == "seen"
+        wait_for(lambda: page.evaluate("notes"))
         assert page.evaluate(NOTES_OF_A_WARNING_WHILE_MUTED) == 2
 
         # Somebody leaves the guide open over Health, and walks away from the warning.
         for key in "2?":
             page.keyboard.press(key)
         expect(page.locator("#guide")).to_be_visible()
+        let_pass(page, 16)
         expect(page.locator("#guide")).to_be_hidden()
         expect(page.locator("#alerts")).to_be_visible()
 
         page.keyboard.press("a")
+        expect(page.locator("#headline-level")).to_contain_text("Acknowledged")
         expect(page.locator("#answer")).to_be_hidden()
+        wait_for_record(rig, "ack")
         page.keyboard.press("3")
         page.locator("#incidents .head").first.click()
         page.locator("#incident").get_by_role("button", name="Friendly").click()
@@ -181,6 +198,7 @@ def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(bro
         # Another site, with no zones and no sensors, takes the port.
         rig.processes["north"].kill()
         rig.processes["north"].wait()
+        let_pass(page, 3)
         expect(page.locator("#headline-detail")).to_contain_text("Keep watch by other means")
         page.keyboard.press("1")
         page.keyboard.type("nFor the first site\n")
@@ -197,11 +215,11 @@ def test_the_page_leads_back_to_a_warning_and_never_shows_another_sites_calm(bro
         expect(page.locator("#headline-title")).to_have_text("This site has no sensors")
 
 
-def test_a_viewer_logs_in_and_is_offered_no_action(browser, tmp_path):
+def test_a_viewer_logs_in_and_is_offered_no_action(new_page, tmp_path):
     wall = User(name="Wall", role="viewer", hash=hash_password("correct horse"))
     Users(users=[wall]).save(users_path(tmp_path))
-    site = one_node(login=True)
-    with running(site, tmp_path) as rig, opened(browser, rig.url("north")) as page:
+    site = patient_site(["north"], login=True)
+    with running(site, tmp_path) as rig, opened(new_page, rig.url("north")) as page:
         rig.flights = [straight((200, 200))]
         page.locator("#login").get_by_label("Name").fill("wall")
         for password in ("a wrong guess", "correct horse"):

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests import needs
 from tests.tables.sites import small_site
 from vedette.messages.alerts import AlertChange
 from vedette.report.page import write_report
@@ -13,7 +12,6 @@ MARKUP = '</script><img src=x onerror="f()">&'
 SQUARE = [(-100, -100), (100, -100), (100, 100), (-100, 100)]
 HOLE = [(-60, 20), (-20, 20), (-20, 60), (-60, 60)]
 SITE = small_site([{"name": MARKUP, "polygon_m": SQUARE, "holes_m": [HOLE]}], MARKUP)
-expect.set_options(timeout=60_000)
 
 
 def tracks(steps, names=1, start_ns=0):
@@ -34,15 +32,9 @@ def change(at_s, level, alert_id="A", track_id="T0"):
     )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=needs.program("chromium"))
-
-
 @pytest.fixture
-def show(browser, tmp_path):
-    page, faults, path = browser.new_page(), [], tmp_path / "report.html"
+def show(new_page, tmp_path):
+    page, faults, path = new_page(), [], tmp_path / "report.html"
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
     page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
@@ -53,7 +45,6 @@ def show(browser, tmp_path):
         return page
 
     yield show
-    page.close()
     assert faults == []
 
 

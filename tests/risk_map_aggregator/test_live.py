@@ -12,7 +12,7 @@ import pytest
 from tests.meshes import make_site, running
 from vedette import keys
 from vedette.bench.harness import VEDETTE
-from vedette.bench.waiting import until
+from vedette.bench.waiting import PATIENCE_S, until
 from vedette.errors import InputError
 from vedette.risk_map_aggregator import keeper
 from vedette.risk_map_aggregator.core import Aggregator
@@ -76,7 +76,7 @@ async def test_a_revoked_scout_is_counted_and_keeps_its_sightings(site, tmp_path
             keys.replace_key(tmp_path, "scout.uav")  # the node follows, and the scout does not
             await until(lambda: counts["bad_datagrams"])
         with ScoutClient(tmp_path / "site.yaml", "uav") as scout:
-            assert scout.waiting == 1 and await asyncio.to_thread(scout.flush, 60)
+            assert scout.waiting == 1 and await asyncio.to_thread(scout.flush, PATIENCE_S)
 
 
 async def test_no_receipt_is_given_until_the_disk_works(site, tmp_path, monkeypatch):
@@ -91,7 +91,7 @@ async def test_no_receipt_is_given_until_the_disk_works(site, tmp_path, monkeypa
                 scout.report(east_m=10, north_m=10, found=1)
                 await until(lambda: shell.services[RISK].edge.counts["writes_failed"] > 3)
                 assert scout.waiting == 1
-            assert await asyncio.to_thread(scout.flush, 60)
+            assert await asyncio.to_thread(scout.flush, PATIENCE_S)
     assert saved_risk(site, tmp_path)[0] > 0.9
 
 

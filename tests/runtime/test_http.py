@@ -2,6 +2,7 @@ import asyncio
 
 from aiohttp import web
 
+from vedette.bench.waiting import PATIENCE_S
 from vedette.runtime import http
 
 
@@ -18,10 +19,10 @@ async def test_idle_connections_give_way_and_rubbish_is_not_logged(caplog):
         links[-1][1].write(b"GET / HTTP/1.0\r\n\r\n")
         links[-2][1].write(b"GET / HTTP/1.0\r\nX: " + b"x" * 10_000 + b"\r\n\r\n")
 
-        async with asyncio.timeout(120):
+        async with asyncio.timeout(PATIENCE_S):
             assert await links[0][0].read() == b""
             assert (await links[-1][0].read()).endswith(b"hello")
             assert b" 400 " in await links[-2][0].read()
         for _, writer in links:
             writer.close()
-    assert not [record for record in caplog.records if record.exc_info]
+    assert not [record for record in caplog.records if record.name == http.log.name]

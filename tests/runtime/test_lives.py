@@ -168,7 +168,9 @@ async def test_a_large_step_gives_new_cores_on_the_new_time(tmp_path, monkeypatc
         assert listener.core.heard == [1]
 
 
-async def test_a_node_may_be_added_but_a_broken_or_reordered_site_is_ignored(tmp_path, monkeypatch):
+async def test_a_node_may_be_added_but_a_broken_or_reordered_site_is_ignored(
+    tmp_path, monkeypatch, caplog
+):
     monkeypatch.setattr(watch, "_WRITTEN_NS", 0)
     path, grown = tmp_path / "site.yaml", make_site("line", 2)
     path.write_text(dump_site(SITE))
@@ -178,10 +180,10 @@ async def test_a_node_may_be_added_but_a_broken_or_reordered_site_is_ignored(tmp
     ):
         listener = shell.services["listener"]
         reordered = grown.model_copy(update={"nodes": grown.nodes[::-1]})
-        for count, text in enumerate(["nodes: [", dump_site(reordered)], start=1):
+        for text, cause in (("nodes: [", "it had"), (dump_site(reordered), "n0 has lost its")):
             path.write_text(text)
-            await until(lambda count=count: listener.counts["site_changes_ignored"] >= count)
-        assert listener.core.site is SITE
+            await until(lambda cause=cause: cause in caplog.text)
+        assert listener.core.site is SITE and listener.counts["site_changes_ignored"] >= 2
         path.write_text(dump_site(grown))
         await until(lambda: len(listener.core.site.nodes) == 2)
 

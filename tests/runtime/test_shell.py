@@ -6,7 +6,7 @@ import zmq
 
 from tests.meshes import Listener, Speaker, make_site, numbered, running
 from vedette import wire
-from vedette.bench.waiting import until
+from vedette.bench.waiting import PATIENCE_S, until
 from vedette.errors import InputError
 from vedette.messages.fusion import TrackEnds
 from vedette.messages.mesh import Pulse
@@ -42,7 +42,7 @@ async def hears(shell, numbers):
 
 @pytest.fixture(autouse=True)
 def _patient_backlog(monkeypatch):
-    monkeypatch.setattr(bus, "BACKLOG_S", 300)
+    monkeypatch.setattr(bus, "BACKLOG_S", PATIENCE_S)
 
 
 async def test_services_in_one_shell_hear_each_other_at_once(tmp_path):
@@ -115,7 +115,7 @@ async def test_timers_ring_at_their_very_time_and_never_early(tmp_path):
 
     async with running(SITE, "n0", tmp_path, {"ticker": (Ticker, None)}) as shell:
         late_ns = shell.services["ticker"].core.late_ns
-        await until(lambda: len(late_ns) > 20)
+        await until(lambda: len(late_ns) > 20 and 0 in late_ns[1:])
     assert min(late_ns) == 0
 
 

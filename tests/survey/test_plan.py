@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 import yaml
 from click.testing import CliRunner
-from playwright.sync_api import sync_playwright
 from scipy.linalg import solve_continuous_are
 
-from tests import needs
 from vedette.bench.plan import TRACKING
 from vedette.bench.plan_flights import fly
 from vedette.cli.plan import command
@@ -88,17 +86,15 @@ def test_the_blind_side_gets_least_notice_and_the_next_node(planned):
     assert summary["conditions"]["In fog (200 m)"]["tracked"] < summary["tracked"] / 2
 
 
-def test_the_page_fetches_nothing_and_keeps_text_as_text(planned):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=needs.program("chromium")).new_page()
-        heard = []
-        page.on("request", lambda sent: heard.append(sent.url))
-        page.on("console", lambda message: heard.append(message.text))
-        page.goto((planned / "plan.html").as_uri())
-        assert heard == [page.url]
-        assert page.inner_text("h1") == "<script>"
-        assert "to <b>core" in page.inner_text(".tiles")
-        assert page.locator(".chartmap").count() == 6
+def test_the_page_fetches_nothing_and_keeps_text_as_text(planned, new_page):
+    page, heard = new_page(), []
+    page.on("request", lambda sent: heard.append(sent.url))
+    page.on("console", lambda message: heard.append(message.text))
+    page.goto((planned / "plan.html").as_uri())
+    assert heard == [page.url]
+    assert page.inner_text("h1") == "<script>"
+    assert "to <b>core" in page.inner_text(".tiles")
+    assert page.locator(".chartmap").count() == 6
 
 
 def test_bearings_need_two_masts_and_an_angle():

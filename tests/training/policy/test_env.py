@@ -22,17 +22,22 @@ WORLD, EPISODES = airspace(), range(18)
 def test_gymnasium_accepts_it():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        check_env(SiteEnv(WORLD), skip_render_check=True)
+        (env := SiteEnv(WORLD)).action_space.seed(0)
+        check_env(env, skip_render_check=True)
 
 
 def test_pettingzoo_accepts_it():
-    parallel_api_test(NodesEnv(yard(2)), num_cycles=100)
+    env = NodesEnv(yard(2))
+    for agent in env.possible_agents:
+        env.action_space(agent).seed(0)
+    parallel_api_test(env, num_cycles=100)
     parallel_seed_test(lambda: NodesEnv(WORLD), num_cycles=20)
 
 
 def test_the_vector_env_keeps_to_its_spaces_and_starts_again():
     env = SiteVectorEnv(2, WORLD)
     env.reset(seed=0)
+    env.action_space.seed(0)
     action, ends = env.action_space.sample(), []
     for step in range(dynamics.STEPS + 2):
         views, _, _, truncated, _ = env.step(action)
