@@ -25,7 +25,6 @@ from vedette.lookout.poses import UnknownPoseError
 from vedette.lookout.sources import watch_camera, watch_video
 from vedette.lookout.watch import Watch
 from vedette.runtime.addresses import free_addresses
-from vedette.site.addresses import split_address
 from vedette.site.load import dump_site
 
 
@@ -40,7 +39,8 @@ def write_log(path, site, start_s, steps):
 
 
 async def test_a_video_and_its_log_reach_a_live_nodes_map(tmp_path):
-    site = scout_site({"gateways": [{"node": "n0", "address": free_addresses(1)[0]}]})
+    gateway = {"node": "n0", "address": free_addresses(1)[0]}
+    site = scout_site({"gateways": [gateway], "half_life_s": 86_400})  # however long this takes
     (tmp_path / "site.yaml").write_text(dump_site(site))
     keys.write_keys(tmp_path, ["n0", "scout.car"])
     video = write_video(tmp_path / "v.mp4", (view(step, (9, 1)) for step in range(25)), 5)
@@ -143,15 +143,15 @@ def gpsd(boot_ms, place, fix=3, attitude_ms=None):
 async def test_a_feed_gives_poses_only_while_it_is_sound_and_is_never_written_to(
     speak, mount, ahead, tmp_path
 ):
-    [address], heard, state = free_addresses(1), bytearray(), {}
-    feed = {"format": speak.__name__, "connect": address}
+    server, heard, state = socket.create_server(("127.0.0.1", 0)), bytearray(), {}
+    feed = {"format": speak.__name__, "connect": f"127.0.0.1:{server.getsockname()[1]}"}
     site = scout_site(camera={"mount": mount, "pitch_deg": 0, "device": "none.mp4", "feed": feed})
     origin = site.origin.model_copy(update={"geoid_separation_m": 0})
     site, place = site.model_copy(update={"origin": origin}), origin.frame.to_geodetic((5, 6, 7))
     watch, said = Watch(site, site.scouts[0], tmp_path / "site.yaml", print), []
 
     async def vehicle():
-        with socket.create_server(split_address(address)) as server:
+        with server:
             server.setblocking(False)
             with (await asyncio.get_running_loop().sock_accept(server))[0] as peer:
                 while True:
@@ -172,7 +172,7 @@ async def test_a_feed_gives_poses_only_while_it_is_sound_and_is_never_written_to
         state["attitude_ms"] = 5
         await until(lambda: "attitude" in str(pose()))
         state["fix"] = 1
-        await until(lambda: "fix" in str(pose()))
+        await until(lambda: "fix" in str(pose()) and said)
     assert place_m == pytest.approx((5, 6, 7), abs=0.05)
     assert turn.apply((0, 1, 0)) == pytest.approx(ahead, abs=1e-3)
     assert heard == (b"" if speak is mavlink else b'?WATCH={"enable":true,"json":true}\n')

@@ -27,13 +27,20 @@ def short_grace(monkeypatch):
     monkeypatch.setattr(sources, "GRACE_S", 0.2)
 
 
+def endless(path, flown):
+    """It outlasts every deadline, so a test on a busy host does not meet the file's end."""
+    path.write_bytes(film(path, flown, 40, 10).read_bytes() * (3000 // len(flown)))
+    return path
+
+
 @pytest.fixture(scope="module")
 def hover(tmp_path_factory):
-    return film(tmp_path_factory.mktemp("film") / "hover.h264", [(10, 5)] * 50, 40, 10)
+    return endless(tmp_path_factory.mktemp("film") / "hover.h264", [(10, 5)] * 10)
 
 
 def live(device, **keys):
-    return ingesting(Site.model_validate(site_keys(device=str(device), **keys)))
+    patient = {"sensor_silent_s": 300}  # or a busy host would be a fault of its own
+    return ingesting(Site.model_validate(site_keys(patient, device=str(device), **keys)))
 
 
 async def test_a_dropped_stream_is_a_fault_that_hides_the_password_and_it_is_retried(hover, caplog):
@@ -44,8 +51,7 @@ async def test_a_dropped_stream_is_a_fault_that_hides_the_password_and_it_is_ret
             await until(lambda: len(node.rows) >= 3)
             assert node.rows["azimuth_deg"] == pytest.approx(100, abs=0.2)
             served.refusing = True
-            await until(lambda: node.health.health == "failed")
-            assert "stream" in node.health.problem
+            await until(lambda: node.health.health == "failed" and "stream" in node.health.problem)
             assert "hunter2" not in node.health.problem + caplog.text
             served.refusing, before = False, len(node.rows)
             await until(lambda: node.health.health == "ok" and len(node.rows) > before)
@@ -64,10 +70,10 @@ async def test_an_unplugged_device_is_a_fault_until_it_is_back_and_leaves_no_cli
 
 
 async def test_a_camera_that_repeats_one_frame_is_degraded_while_its_scans_go_on(tmp_path):
-    path = write_video(tmp_path / "v.mp4", [picture([(99, 99)])] * 60, 10)
+    path = endless(tmp_path / "v.h264", [(10, 5)])
     async with live(path, seeing={"frozen_s": 0.5}) as node:
         await until(lambda: node.health.health == "degraded")
-        assert node.health.problem == "its picture is frozen"
+        assert node.health.problem == "its picture is frozen" and len(node.rows)
         scans = len(node.scans)
         await until(lambda: len(node.scans) > scans + 2)
         assert np.isnan(node.scans[scans + 1]["azimuth_deg"]).all()
@@ -106,18 +112,17 @@ async def test_overload_drops_frames_and_the_next_look_is_at_the_newest(hover, m
 
 
 async def test_the_twin_thins_the_scans_while_it_runs(hover):
-    async with live(hover) as node:
+    async with live(hover, rate_hz=10) as node:
         await until(lambda: node.health.load > 0)
-        task = SensorTask(sensor_id="s", share=0.25)
+        task = SensorTask(sensor_id="s", share=0.2)
         node.edge.on_message(Tasking(time_ns=time.time_ns(), sensors=(task,)))
-        first = len(node.scans) + 1
-        await until(lambda: len(node.scans) > first + 4)
-    before, after = (node.scans[at]["time_ns"][0] for at in (first, first + 4))
-    assert after - before >= 4 * 0.15e9
+        told_ns = time.time_ns()
+        await until(lambda: sum(scan["time_ns"][0] > told_ns for scan in node.scans) >= 6)
+        assert time.time_ns() - told_ns > 1e9  # 0.6 s if not thinned; a busy host only adds to it
 
 
 async def test_an_evidence_clip_can_be_played(tmp_path):
-    path = film(tmp_path / "v.mp4", [(10, 5)] * 10 + [None] * 10, 40, 10)
+    path = endless(tmp_path / "v.h264", [(10, 5)] * 10 + [None] * 10)
     async with live(path, seeing={"clips": {"after_s": 0.2}}) as node:
         await until(lambda: node.count("clips"))
         with open_recording(min(node.place.data_dir.glob("clips/s/*Z.mp4"))) as video:
