@@ -1,6 +1,11 @@
+import multiprocessing
 import os
 import subprocess
 import sys
+from contextlib import suppress
+from threading import BrokenBarrierError
+
+from numba.core.caching import IndexDataCacheFile
 
 from vedette.jit import kernel
 
@@ -26,6 +31,27 @@ def test_a_cache_that_cannot_be_written_costs_a_warning(tmp_path, monkeypatch, c
     monkeypatch.setenv("VEDETTE_CACHE", str(tmp_path / "cache"))
     assert make_kernel()(2) == 4
     assert "compiled double, but could not keep it" in caplog.text
+
+
+def test_two_processes_that_save_at_once_keep_both_signatures(tmp_path, monkeypatch):
+    monkeypatch.setenv("VEDETTE_CACHE", str(tmp_path))
+    both, save_index = multiprocessing.Barrier(2), IndexDataCacheFile._save_index
+
+    def together(*given):
+        with suppress(BrokenBarrierError):  # the other is kept out, as it should be
+            both.wait(1)
+        save_index(*given)
+
+    monkeypatch.setattr(IndexDataCacheFile, "_save_index", together)
+    fork = multiprocessing.get_context("fork")
+    savers = [fork.Process(target=make_kernel(), args=[x]) for x in (2, 0.25)]
+    for saver in savers:
+        saver.start()
+    for saver in savers:
+        saver.join()
+    double = make_kernel()
+    assert (double(2), double(0.25)) == (4, 0.5)
+    assert not double.stats.cache_misses
 
 
 def test_a_kernel_is_compiled_again_only_for_a_change_that_it_could_see(tmp_path):

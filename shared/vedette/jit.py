@@ -7,6 +7,7 @@ in VEDETTE_CACHE, or the user's cache folder.
 """
 
 import ast
+import fcntl
 import hashlib
 import logging
 import os
@@ -88,7 +89,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def save_overload(self, sig: Any, data: Any) -> None:
         """A read-only root or a full disk must not stop a service that has its kernel."""
         try:
-            super().save_overload(sig, data)
+            self._impl.locator.ensure_cache_path()
+            # Or two processes could give one file's name to two signatures.
+            with Path(self.cache_path, "lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                super().save_overload(sig, data)
         except OSError as error:
             log.warning("compiled %s, but could not keep it: %s", self._py_func.__name__, error)
 
