@@ -24,7 +24,7 @@ from tests.alert_broker.scenes import make_site
 from vedette.alert_broker.local import Sent
 from vedette.bench.waiting import until
 from vedette.errors import InputError
-from vedette.runtime.addresses import free_addresses
+from vedette.runtime.addresses import free_port
 
 KEY = b"a key that must stay private"
 SECRET = f"whsec_{base64.b64encode(KEY).decode()}"
@@ -191,7 +191,7 @@ def subscriber(port):
 
 @pytest.fixture
 def port():
-    return int(free_addresses(1)[0].split(":")[1])
+    return free_port()
 
 
 def mqtt_site(port, **more):

@@ -33,7 +33,7 @@ from vedette.messages.picture import STRAY, SUPPORT, TRACK, Claim, Tracks, track
 from vedette.messages.threat import Threats
 from vedette.record.words import iso_time
 from vedette.runtime import clock
-from vedette.runtime.addresses import free_addresses
+from vedette.runtime.addresses import free_port
 
 S = 10**9
 
@@ -43,10 +43,6 @@ def _short_waits(monkeypatch):
     monkeypatch.setattr(stream, "DOWN_NS", 0)
     monkeypatch.setattr(stream, "STEADY_NS", S // 2)
     monkeypatch.setattr(stream, "RETRY_S", (0.1, 0.2))
-
-
-def free_port():
-    return int(free_addresses(1)[0].rpartition(":")[2])
 
 
 def site_with(nodes="a", **output):

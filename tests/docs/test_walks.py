@@ -10,13 +10,15 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
+
 from tests import needs
 from tests.docs.pages import ROOT, spans, tokens
-from vedette.runtime.addresses import free_addresses
+from vedette.bench.waiting import alive, wait_for
+from vedette.runtime.addresses import free_port
 
 ALERT = re.compile(r"A-T[\d-]+")
 PORT = re.compile(r"(?<=127\.0\.0\.1[:/])\d{4}\b")
@@ -29,7 +31,7 @@ class Terminal:
 
     def ports_swapped(self, text):
         for port in set(PORT.findall(text)) - self._ports.keys():
-            self._ports[port] = free_addresses(1)[0].rpartition(":")[2]
+            self._ports[port] = str(free_port())
         return PORT.sub(lambda found: self._ports[found[0]], text)
 
     def type(self, commands):
@@ -44,11 +46,13 @@ class Terminal:
 
     def wait_for(self, line):
         pattern = r"[\d.]+".join(map(re.escape, re.split(r"\d[\d.]*", line)))
-        deadline = time.monotonic() + 300
-        while not re.search(pattern, printed := self._log.read_text()[self._from :]):
-            assert self._bash.poll() is None, f"a command failed:\n{printed}"
-            assert time.monotonic() < deadline, f"{line!r} is not in:\n{printed}"
-            time.sleep(0.1)
+        try:
+            wait_for(lambda: re.search(pattern, self._printed()), alive(self._bash))
+        except (RuntimeError, TimeoutError) as error:
+            pytest.fail(f"{error}, and {line!r} is not in:\n{self._printed()}")
+
+    def _printed(self):
+        return self._log.read_text()[self._from :]
 
 
 @contextmanager
@@ -74,7 +78,7 @@ def terminal(folder):
                 os.killpg(bash.pid, signal.SIGKILL)
 
 
-def test_the_first_site_goes_as_its_page_says(tmp_path):
+def test_the_first_site_goes_as_its_page_says(tmp_path, compiled):
     page = tokens(ROOT / "docs/first-site.md")
     with terminal(tmp_path) as shell:
         for at, token in enumerate(page):
@@ -101,7 +105,7 @@ def test_the_first_site_goes_as_its_page_says(tmp_path):
     assert (tmp_path / "out/nodes/north/keys/north.secret").exists()
 
 
-def test_the_readmes_commands_work(tmp_path):
+def test_the_readmes_commands_work(tmp_path, compiled):
     """Less `make`, which runs this, and `vedette demo`, which tests/console runs."""
     blocks = [token.content for token in tokens(ROOT / "README.md") if token.info == "sh"]
     lines = re.findall(r"^(vedette (?!demo).*?) *(?:#.*)?$", "".join(blocks), re.MULTILINE)

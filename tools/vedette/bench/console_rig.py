@@ -19,7 +19,7 @@ from vedette.console.edge import URL_FILE
 from vedette.deploy.simulator import Feed
 from vedette.errors import InputError
 from vedette.keys import write_keys
-from vedette.runtime.addresses import free_addresses
+from vedette.runtime.addresses import free_addresses, free_ports
 from vedette.runtime.folders import node_folders
 from vedette.site.load import dump_site
 from vedette.site.model import Site
@@ -53,7 +53,7 @@ def make_site(node_ids: list[str], name: str = "Site", zone: str = "yard") -> Si
     ]
     nodes[0]["sensors"] = [radar]
     # Not the usual ports: while a node is down, any other on this machine could take its own.
-    [console] = free_addresses(1)
+    consoles = free_ports(len(node_ids))
     return Site.model_validate(
         {
             "version": 1,
@@ -62,7 +62,7 @@ def make_site(node_ids: list[str], name: str = "Site", zone: str = "yard") -> Si
             "zones": [{"name": zone, "centre_m": [0, 0], "radius_m": ZONE_M}],
             "nodes": nodes,
             "alerts": {"refind_s": 1},
-            "console": {"port": int(console.partition(":")[2])},
+            "console": {"port": consoles[0]},
         }
     )
 
