@@ -67,7 +67,9 @@ class Broker(Core):
         self._ledger = Ledger(self.counts)
         self._policy = Policy(site)
         self._health = Health(site, node_id, now_ns)
-        self._episodes = Episodes(site, self._ledger, self._link, self._supersede)
+        self._episodes = Episodes(
+            site, self._ledger, self._link, self._supersede, self._health.parted_ns
+        )
         self._hearsay = Hearsay(self._episodes)
         self._outbox = Outbox(site, node_id, self._ledger, self._health.is_up, self.counts)
         self._desk = Desk(
@@ -184,7 +186,7 @@ class Broker(Core):
 
     def _catch_up(self) -> None:
         """Another node may lack entries, and may hold some that make a notice needless."""
-        self._episodes.excuse()
+        self._episodes.excuse(self._now_ns)
         self._quiet_until_ns = max(self._quiet_until_ns, self._now_ns + CATCH_UP_NS)
         self._resync_ns = min(self._resync_ns, self._now_ns + GATHER_NS)
         self._timer_ns = min(self._timer_ns, self._resync_ns)
@@ -269,9 +271,14 @@ class Broker(Core):
         So it does if a person has answered for a drone, and this may be another.
         """
         history = self._episodes.history(alert)
-        if alert.replaceable and (history.answers or history.approved):
+        at_risk = history.answers or history.approved or self._episodes.is_divided(alert)
+        if (alert.replaceable and at_risk) or history.acted_ns < alert.doubted_ns:
             alert.spell, alert.calm = history.spell + 1, None
             history = self._episodes.history(alert)
+        # No later than now, or after a step of the clock no answer would ever count.
+        alert.doubted_ns = (
+            self._now_ns if alert.replaceable else min(alert.doubted_ns, self._now_ns)
+        )
         alert.replaceable = False
         grave = RANK[alert.threat.level] >= WARNING
         if alert.ended_ns is None and alert.calm is not None and (grave or alert.explained):
@@ -429,7 +436,7 @@ class Broker(Core):
         for view in saved.alerts:
             if view.alert_id not in self._episodes.alerts:
                 alert = Alert(view.alert_id, view.threat, view.opened_ns, now_ns, view.fault)
-                alert.shown, alert.explained, alert.excused = view.level, view.explained, True
+                alert.shown, alert.explained = view.level, view.explained
                 if view.explained:
                     alert.ended_ns, alert.ending = now_ns, "It is no longer judged a threat."
                 elif not view.fault:
@@ -440,6 +447,7 @@ class Broker(Core):
                     self._health.presume(
                         Fault(alert_id=view.alert_id, subject=subject, reason=reason)
                     )
+        self._episodes.excuse(now_ns)
         self._learn(saved.entries)
         self._learned.clear()
         self._health.changed = True

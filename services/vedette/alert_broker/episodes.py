@@ -1,7 +1,9 @@
 """Which alert each threat belongs to, at this node.
 
 An alert follows one subject at a time. So two things that are tracked at once are always two
-alerts, whatever any link says, and one cannot hide behind the other's acknowledgement.
+alerts, whatever any link says, and one cannot hide behind the other's acknowledgement. An alert
+that a node now out of reach knows of may be answered there, for whatever that side sees. So it is
+*divided*, and passes only to a track to which an answer would pass.
 
     followed --lost--> missing --found near by, under any id--> followed
                        missing --not found in time--> ended
@@ -18,8 +20,10 @@ from vedette.alert_broker.ledger import Ledger, seniority
 from vedette.alert_broker.likeness import (
     OVERLAP_S,
     REFIND_DEG,
+    UNSEEN_NS,
     apart,
     apart_deg,
+    born_by,
     miss,
     replaceable,
 )
@@ -48,8 +52,9 @@ class Alert:
     explained: bool = False
     hearsay: bool = False  # its threat is another node's word
     believed_ns: float = -math.inf  # until then, such a word stands even against its own sight
-    excused: bool = False  # since its last sighting, other nodes may have seen what this did not
+    excused_ns: float = -math.inf  # if back by then, other nodes may have seen it all along
     replaceable: bool = False  # it has just been found again, and may be another drone
+    doubted_ns: float = -math.inf  # an answer from before then may be for another drone
     # Kept by the broker.
     shown: str = ""  # the level in its last row
     shown_track: str = ""
@@ -79,7 +84,10 @@ def _believed_until_ns(now_ns: int, threat: Threat) -> float:
 
 
 class Episodes:
-    """Speaks through `link(kept_id, other_id)`, `retire(alert, kept_id)` and `changed`."""
+    """Speaks through `link(kept_id, other_id)`, `retire(alert, kept_id)` and `changed`.
+
+    `parted_ns` says when the last of the nodes that are out of reach was lost, if any is.
+    """
 
     def __init__(
         self,
@@ -87,11 +95,14 @@ class Episodes:
         ledger: Ledger,
         link: Callable[[str, str], None],
         retire: Callable[[Alert, str], None],
+        parted_ns: Callable[[], int | None],
     ) -> None:
         self._site = site
         self._ledger = ledger
         self._link = link
         self._retire = retire
+        self._parted_ns = parted_ns
+        self._max_gap_s = site.alerts.refind_s + COAST_S
         self.alerts: dict[str, Alert] = {}
         self.changed: dict[str, None] = {}  # ids, as an ordered set
         self._subjects: dict[str, Alert] = {}
@@ -109,6 +120,10 @@ class Episodes:
     def history(self, alert: Alert) -> History:
         family = self._ledger.family(alert.alert_id, self.alerts)
         return History.of(self._ledger.entries(family), alert.spell)
+
+    def is_divided(self, alert: Alert) -> bool:
+        at_ns = self._parted_ns()
+        return at_ns is not None and (alert.opened_ns <= at_ns or born_by(alert.threat, at_ns))
 
     def on_threats(self, now_ns: int, message: Threats) -> None:
         # Each standing threat first, so that a merge finds both sides as they are now.
@@ -221,16 +236,16 @@ class Episodes:
 
     def wait(self, now_ns: int) -> None:
         """Time in which this node could not see says nothing about what is there."""
-        self.excuse()
+        self.excuse(now_ns)
         for alert in self.alerts.values():
             alert.heard_ns = now_ns
             if alert.missing_ns is not None:
                 alert.missing_ns = now_ns
 
-    def excuse(self) -> None:
+    def excuse(self, now_ns: int) -> None:
         """This node has been blind or cut off, so a track that returns may never have been lost."""
         for alert in self.alerts.values():
-            alert.excused = True
+            alert.excused_ns = now_ns + UNSEEN_NS
 
     def end(self, now_ns: int, alert: Alert, reason: str) -> None:
         alert.ended_ns, alert.ending = now_ns, reason
@@ -239,10 +254,10 @@ class Episodes:
     def _follow(self, now_ns: int, alert: Alert, threat: Threat) -> None:
         old = alert.threat
         if threat.sensor_ids and threat.packet:
-            watched = alert.explained or alert.hearsay or alert.excused
+            watched = alert.explained or alert.hearsay or now_ns <= alert.excused_ns
             if not watched and replaceable(alert.last_seen, threat.packet.time_ns):
                 alert.replaceable, self.changed[alert.alert_id] = True, None
-            alert.excused = False
+            alert.excused_ns = -math.inf
         if alert.hearsay and threat.level == "advisory" and not threat.sensor_ids:
             threat = old.model_copy(update={"subject": threat.subject})  # it only coasts here
         else:
@@ -276,10 +291,16 @@ class Episodes:
                 alert = self.alerts[root_id]
         if alert is None and root_id == own_id:
             missing = [a for a in self.alerts.values() if a.missing_ns is not None]
-            fits = [(self._miss(a, threat), a.alert_id) for a in missing if self._awaits(a)]
+            fits = [
+                (self._miss(a, threat), a.alert_id)
+                for a in missing
+                if self._awaits(a) and not (self.is_divided(a) and replaceable(a.last_seen, now_ns))
+            ]
             if fits and min(fits)[0] <= 1:
                 alert = self.alerts[min(fits)[1]]
-                alert.excused = False  # no other node has vouched for this track
+                alert.excused_ns = -math.inf  # no other node has vouched for this track
+                if not self._takes_answers(alert, threat, now_ns):
+                    alert.doubted_ns = now_ns
                 kept_id, other_id = sorted((alert.alert_id, own_id), key=seniority)
                 self._link(kept_id, other_id)
                 if kept_id == own_id:  # an older track, from beyond a partition
@@ -290,7 +311,14 @@ class Episodes:
             self._follow(now_ns, alert, threat)
 
     def _miss(self, lost: Alert, new: Threat) -> float:
-        return miss(lost.last_seen, new, lost.answered, self._site.alerts.refind_s + COAST_S)
+        return miss(lost.last_seen, new, self._may_be_answered(lost), self._max_gap_s)
+
+    def _may_be_answered(self, alert: Alert) -> bool:
+        return alert.answered or self.is_divided(alert)
+
+    def _takes_answers(self, lost: Alert, new: Threat, came_ns: int) -> bool:
+        alike = miss(lost.last_seen, new, True, self._max_gap_s) <= 1
+        return alike and not replaceable(lost.last_seen, came_ns)
 
     @staticmethod
     def _awaits(alert: Alert) -> bool:
@@ -308,11 +336,14 @@ class Episodes:
             if other.followed
             and now_ns - other.opened_ns < OVERLAP_S * SECOND_NS
             and seniority(other.alert_id) > seniority(alert.alert_id)
-            and not (alert.answered and replaceable(alert.last_seen, other.opened_ns))
+            and not (self._may_be_answered(alert) and replaceable(alert.last_seen, other.opened_ns))
         ]
         if fits and min(fits)[0] <= 1:
-            self._link(alert.alert_id, min(fits)[1])
-            self._rename(self.alerts[min(fits)[1]], alert.alert_id)
+            heir = self.alerts[min(fits)[1]]
+            if not self._takes_answers(alert, heir.threat, heir.opened_ns):
+                heir.doubted_ns = heir.opened_ns
+            self._link(alert.alert_id, heir.alert_id)
+            self._rename(heir, alert.alert_id)
 
     def _track_along(self, stray: Threat) -> Alert | None:
         """The alert of a track that this bearing has become part of."""

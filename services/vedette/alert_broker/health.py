@@ -74,6 +74,7 @@ class Health:
         first_ns = now_ns + max(START_NS, self._silent_ns)
         self._pulse_due_ns = {s: first_ns for s in SERVICES if others or s != "consensus-peer"}
         self._awaited_ns = dict.fromkeys(_wanted(site), first_ns)
+        self._reached_ns = dict.fromkeys(others, now_ns)
         self._reach_due_ns = dict.fromkeys(others, first_ns)
         self._beat_due_ns = dict.fromkeys(others, first_ns)
         self._renewed_ns: dict[str, int] = {}  # faults that end unless they are told again
@@ -103,6 +104,11 @@ class Health:
             return True
         cut_off = f"{self._node_id}/service/consensus-peer" in self._own
         return not cut_off and node_id in self._reachable and f"{node_id}/node" not in self._own
+
+    def parted_ns(self) -> int | None:
+        """When the last of the nodes that are out of reach was lost, if any is."""
+        absent = self._reached_ns.keys() - self._reachable
+        return max((self._reached_ns[node_id] for node_id in absent), default=None)
 
     def beat(self, now_ns: int) -> BrokerBeat:
         # Or a restart would tell the other nodes that its faults are mended.
@@ -263,6 +269,8 @@ class Health:
                 if node_id not in self._reachable:  # its beats had no way to come
                     due_ns = now_ns + BROKER_SILENT_NS
                     self._beat_due_ns[node_id] = max(self._beat_due_ns[node_id], due_ns)
+        for node_id in self._reached_ns.keys() & {*self._reachable, *view.reachable}:
+            self._reached_ns[node_id] = now_ns
         self._reachable = view.reachable
 
     def on_beat(self, now_ns: int, beat: BrokerBeat) -> bool:

@@ -35,17 +35,23 @@ def apart(was: StatePacket, now: StatePacket, drift_mps: float = REFIND_MPS) -> 
     return miss_m / (REFIND_M + drift_mps * gap_s + blur_m)
 
 
+def born_by(threat: Threat, time_ns: int) -> bool:
+    """Whether it is a track that began in that second, or earlier."""
+    if threat.track_id is None:
+        return False
+    return (time_ns // SECOND_NS - born_second(threat.track_id)) % 2**32 < 2**31
+
+
 def miss(old: Threat, new: Threat, answered: bool, max_gap_s: float) -> float:
     """How far `new` is from where `old` could be; at most 1 if they can be one thing."""
     if old.identity and new.identity and old.identity != new.identity:
         return math.inf
     if old.direction and new.direction and old.direction.sensor_id == new.direction.sensor_id:
         return apart_deg(old.direction.azimuth_deg, new.direction.azimuth_deg) / REFIND_DEG
-    if old.packet is None or new.packet is None or new.track_id is None:
+    if old.packet is None or new.packet is None:
         return math.inf
     was, now = old.packet, new.packet
-    born_after_s = born_second(new.track_id) - was.time_ns // SECOND_NS + OVERLAP_S
-    if born_after_s % 2**32 >= 2**31:  # the two were tracked side by side
+    if born_by(new, was.time_ns - (OVERLAP_S + 1) * SECOND_NS):  # the two were tracked side by side
         return math.inf
     # An alert outlasts such a gap only if its node could not see meanwhile.
     if abs(now.time_ns - was.time_ns) / SECOND_NS > max_gap_s:

@@ -56,6 +56,7 @@ class History:
     endings: list[Notice]
     answers: list[Action]
     approved: bool
+    acted_ns: float  # the first answer or approval
     remarks: list[Remark]  # of every spell
     since_ns: float  # the last fact of an earlier spell
 
@@ -73,6 +74,7 @@ class History:
             [notice for notice in notices if notice.cause == "cleared"],
             [action for action in actions if action.verb != "approve"],
             any(action.verb == "approve" for action in actions),
+            actions[0].time_ns if actions else math.inf,
             [entry for entry in ordered if isinstance(entry, Remark)],
             max((fact.time_ns for fact in facts if fact.spell < spell), default=-math.inf),
         )
