@@ -120,6 +120,16 @@ def test_a_topic_of_bulk_yields_to_news_however_short_its_messages():
     assert mesh.heard()["n1", news] < 400 * MS
 
 
+def test_bulk_takes_no_share_from_thinned_scans_and_still_trickles():
+    plain, loaded = (busy(22, kbps=64, link_kbps=64) for _ in range(2))
+    loaded.chatter(2 * S, 22 * S, hz=4, origins=["n0"], kind=Heap, size=1200)
+    for mesh in (plain, loaded):
+        mesh.runner.run(25 * S)
+
+    assert len(far_scans(loaded, 4, 22)) > 0.9 * len(far_scans(plain, 4, 22))
+    assert sum(node == "n2" and type(note) is Heap for _, node, note in loaded.got) >= 8
+
+
 def test_nothing_waits_behind_bulk_and_bulk_still_arrives():
     mesh = Mesh("line", 3, kbps=64, link_kbps=64)
     bulk = mesh.say(2 * S, "n0", Deed, size=100_000)

@@ -3,7 +3,8 @@
 The budget keeps count of the queue that it has itself put into the link, and each class of traffic
 waits once that is longer than it tolerates. Nothing is queued here: what waits stays in its stream,
 and goes as a repair. Scans do not wait, since the next is better. They are thinned, max-min
-fairly: each sensor gets the same bytes a second, evenly spaced, unless it needs fewer.
+fairly: each sensor gets the same bytes a second, evenly spaced, unless it needs fewer. Bulk has no
+share: it takes only an idle link, so news waits for one packet of it at most.
 """
 
 import math
@@ -14,7 +15,7 @@ from vedette.consensus_peer.frames import HEADER_BYTES, PIECE_BYTES, Data
 from vedette.messages.base import SECOND_NS, Traffic
 from vedette.messages.fusion import Contribution, RoundStep
 
-_BULK_PARTS = 4  # a message of more is bulk
+_LONG_PARTS = 4  # a message of more is long
 _FILL = 0.9  # so that the queue empties now and then
 _SPARE_NS = 60_000_000  # copies only fill the queue up to this
 _SLACK_NS = 50_000_000  # a sensor's unused turn lasts this long
@@ -27,10 +28,11 @@ class Rank(IntEnum):
     DURABLE = 1
     SCAN = 2
     BACKLOG = 3
-    BULK = 4
+    LONG = 4
+    BULK = 5
 
 
-_TOLERATED_NS = (1_500_000_000, 300_000_000, 250_000_000, 100_000_000, 100_000_000)
+_TOLERATED_NS = (1_500_000_000, 300_000_000, 250_000_000, 100_000_000, 100_000_000, 0)
 _STARVED_NS = 100_000_000  # a sensor this far past its turn no longer yields to alerts
 
 
@@ -43,8 +45,10 @@ def flow_of(data: Data) -> Hashable | None:
 
 
 def rank_of(data: Data, traffic: Traffic) -> Rank:
-    if traffic == "bulk" or (data.part and data.part.total > _BULK_PARTS):
+    if traffic == "bulk":
         return Rank.BULK
+    if data.part and data.part.total > _LONG_PARTS:
+        return Rank.LONG
     if traffic == "durable" or data.part:  # such as a checkpoint, which births must overtake
         return Rank.DURABLE
     return Rank.NEWS if flow_of(data) is None else Rank.SCAN
@@ -62,12 +66,12 @@ class Budget:
         self.binds = False  # it has held something back since it was last shared out
         self.kept = 1.0  # of scans' bytes
         self.thinned_ns = -(2**62)
-        self._empty_ns = self._shared_ns = now_ns
+        self._empty_ns = self._shared_ns = self._bulk_turn_ns = now_ns
         self._share_per_s = bytes_per_s
         self._turns_ns: dict[Hashable, int] = {}
         self._demands: dict[Hashable, int] = {}
         self._firm_bytes = self._thinned_bytes = 0
-        self._bulk_waits = self._alerts_wait = self._alerts_refused = False
+        self._backlog_waits = self._alerts_wait = self._alerts_refused = False
 
     def is_tight(self, now_ns: int) -> bool:
         return now_ns - self.thinned_ns < _TIGHT_NS
@@ -91,10 +95,11 @@ class Budget:
     def offer(self, now_ns: int, data: Data, rank: Rank, copies: int, urgent: bool = False) -> int:
         """How many of the copies that the link's loss calls for to send now."""
         queue_ns = max(self._empty_ns - now_ns, 0)
-        if queue_ns > _TOLERATED_NS[Rank.NEWS if urgent else rank]:
+        too_soon = rank is Rank.BULK and self.is_tight(now_ns) and now_ns < self._bulk_turn_ns
+        if too_soon or queue_ns > _TOLERATED_NS[Rank.NEWS if urgent else rank]:
             self.binds = True
             self._alerts_refused |= rank is Rank.DURABLE
-            self._bulk_waits |= rank >= Rank.BACKLOG
+            self._backlog_waits |= rank in (Rank.BACKLOG, Rank.LONG)
             return 0
         size = wire_bytes(data)
         takes_ns = round(size / self.bytes_per_s * SECOND_NS) + 1
@@ -102,15 +107,17 @@ class Budget:
         sent = min(copies, max(room, 1))
         self.binds |= sent < copies
         self._empty_ns = now_ns + queue_ns + sent * takes_ns
+        if rank is Rank.BULK:  # beside thinned scans, it keeps to what they leave unfilled
+            self._bulk_turn_ns = now_ns + round(takes_ns / (1 - _FILL))
         self.sent_bytes += size
         self._firm_bytes += size * (rank < Rank.SCAN)
         return sent
 
     def share_out(self, now_ns: int) -> None:
-        """Divides what news and bulk leave among the sensors, by their recent demands."""
+        """Divides what news and backlog leave among the sensors, by their recent demands."""
         span_s = max(now_ns - self._shared_ns, 1) / SECOND_NS
         whole = self.bytes_per_s * _FILL
-        left = max(whole - self._firm_bytes / span_s, whole / 4) / (1 + self._bulk_waits)
+        left = max(whole - self._firm_bytes / span_s, whole / 4) / (1 + self._backlog_waits)
         self._alerts_wait, self._alerts_refused = self._alerts_refused, False
         if self._alerts_wait:
             left = whole / 4
@@ -127,4 +134,4 @@ class Budget:
         self._share_per_s = left / max(len(demands), 1)
         self.kept = 1 - min(self._thinned_bytes / max(sum(self._demands.values()), 1), 1)
         self._demands, self._firm_bytes, self._thinned_bytes = {}, 0, 0
-        self._shared_ns, self._bulk_waits, self.binds = now_ns, False, False
+        self._shared_ns, self._backlog_waits, self.binds = now_ns, False, False

@@ -87,8 +87,8 @@ def repair(now_ns: int, link: Link, beat: Beat, wants: list[tuple[Stream, Want]]
         elif tight and rank is Rank.SCAN:
             continue
         else:
-            # An old scan only fills a gap, like bulk.
-            rank = Rank.BULK if rank is Rank.SCAN else rank
+            # An old scan only fills a gap.
+            rank = Rank.LONG if rank is Rank.SCAN else rank
             if not (copies := budget.offer(now_ns, data, rank, link.copies_wanted())):
                 break
             route = link.thin_route(copies)
