@@ -324,3 +324,21 @@ def test_a_drone_that_announces_itself_is_never_only_a_possible_one(friends, gap
 
         (changes,) = alerts(run, "a").values()
         assert all(change.reason.startswith("A drone ") for change in changes)
+
+
+@pytest.mark.parametrize("friends", [(), ("OURS",)])
+def test_an_unlisted_drone_in_a_zone_waits_only_to_see_if_it_is_part_of_a_flood(friends):
+    hover = line((40, 30, 60), (0, 0, 0))
+    run, _, _ = fly(broadcast("X", hover, (0, 4)), site=make_site(friends))
+
+    [[first, *_]] = alerts(run).values()
+    assert first.level == "warning" and first.time_ns - run.tracks.time_ns.min() < 1.2 * S
+
+
+def test_a_friend_whose_serial_comes_after_its_position_wakes_nobody():
+    hover, address = line((40, 30, 60), (0, 0, 0)), "02:1A:2B:3C:4D:5E"
+    serial = Broadcast(sensor_id="rid", identity="OURS", placed=True, formerly=address)
+    parts = broadcast(address, hover, (0, 1.5)), broadcast("OURS", hover, (2, 6), seed=1)
+    run, _, _ = fly(*parts, heard=[(1.7, serial)], site=make_site(["OURS"]))
+
+    assert {row.level for rows in alerts(run).values() for row in rows} == {"advisory"}

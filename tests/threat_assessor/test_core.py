@@ -289,12 +289,24 @@ def test_a_chance_run_of_a_few_weak_labels_explains_nothing():
             id="about to enter",
         ),
         pytest.param(labelled(CROSSING, CAMERAS, drone=40, bird=40), 10.1, id="never decided"),
+        pytest.param(labelled(CROSSING, CAMERAS, drone=42, bird=40), 6.8, id="inside, leaning"),
     ],
 )
 def test_the_wait_for_weak_labels_ends(flyer, by_s):
     warned_s = report(Watch(), light_lux=0.2).play(11, flyer).first_s("warning")
 
     assert by_s - 0.3 < warned_s <= by_s
+
+
+@pytest.mark.parametrize("light_lux", [0.2, 5e4])
+@pytest.mark.parametrize("bird", [40, 60])
+def test_what_broadcasts_that_it_is_a_drone_is_no_bird_whatever_cameras_say(bird, light_lux):
+    seen = replace(CROSSING, seen_by=(*CAMERAS, "rid1"), claims="X")
+    flyer = labelled(labelled(seen, CAMERAS, drone=40, bird=bird), ["rid1"], drone=1)
+
+    watch = report(Watch(), light_lux=light_lux).play(11, flyer)
+
+    assert "explained" not in watch.levels() and watch.first_s("warning") < 0.4
 
 
 @pytest.mark.parametrize(("sigma_mps", "warns"), [(1.8, True), (2.2, False)])

@@ -21,8 +21,9 @@ class Case(NamedTuple):
     doubtful: int  # it may be a bird, and weak labels have yet to tell
     outran_drones: int
     hovered_s: float  # in a zone
+    named: int  # set by the core: it claims an identity
     permitted: int  # set by the core: it claims an identity that may be here now
-    expected: int  # set by the core: born where a friend may fly, and has claimed nothing yet
+    expected: int  # set by the core: born where a friend may fly, and has yet to say who it is
     sensed: int  # some sensor has seen it, and not just heard it broadcast
     due: int  # set for the core: it has changed, or should be restated
     restate_s: float

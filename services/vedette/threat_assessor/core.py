@@ -204,10 +204,11 @@ class Assessor(Core):
         for sensor_id in {claim.sensor_id for claim in picture.claims}:
             self._witnesses.note_claim(sensor_id)
         self._standings = self._friends.review(picture, self._rows)
-        self.cases["expected"][list(self._standings)] = 0
-        permitted = self.cases["permitted"]
-        permitted[:] = 0
-        permitted[[row for row, standing in self._standings.items() if standing.permitted]] = 1
+        cases, standings = self.cases, self._standings.items()
+        cases["named"] = cases["permitted"] = 0
+        cases["named"][list(self._standings)] = 1
+        cases["permitted"][[row for row, standing in standings if standing.permitted]] = 1
+        cases["expected"][[row for row, standing in standings if not standing.provisional]] = 0
 
     def _report(
         self, picture: Tracks, threats: list[Threat], explained: list[tuple[str, str]]

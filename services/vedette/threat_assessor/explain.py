@@ -2,7 +2,8 @@
 
 A track with no class labels is a drone from its first moment. One whose labels are still
 undecided is given a short while, because a bird may be born on course for a zone. So is one
-born where a friend may fly, because cameras see a drone before its next broadcast comes.
+born where a friend may fly, because cameras see a drone before its next broadcast comes. One that
+broadcasts that it is a drone is taken at its word.
 
 In poor light a label is little better than a tossed coin, and only hundreds of them can tell. So
 there each counts for less, they are remembered for longer, and the wait is longer too: a
@@ -70,6 +71,17 @@ def _class_odds(
 
 
 @kernel
+def _owns_up(case: Record, support: Records, witnesses: Records) -> bool:
+    """Whether its own broadcasts say that it is a drone, which no bird does."""
+    for k in range(case.first_support, case.end_support):
+        row = support[k]
+        said = row.class_evidence[0] - max(row.class_evidence[BIRD], row.class_evidence[AIRCRAFT])
+        if witnesses[row.sensor].relays and said > STATED_ODDS * row.labels:
+            return True
+    return False
+
+
+@kernel
 def _remember(case: Record, odds: float, weight: float, step_s: float) -> float:
     """Adds what has faded from `odds`, so that the total fades more slowly by `weight`."""
     gain = (odds * (1 - weight) - case.faded_odds * weight) * step_s / LABEL_LIFE_S
@@ -82,7 +94,10 @@ def _may_be_bird(case: Record, track: Record, odds: float, labels: float, weight
     """Whether it flies as birds do, and weak labels have yet to tell but soon will."""
     x, P = track.state, track.covariance
     cruises = math.hypot(x[3], x[4]) - math.sqrt(P[3, 3] + P[4, 4]) < CRUISING_BIRD_MPS
-    if weight >= 1 or odds <= LIKELY_DRONE_ODDS or not cruises or case.hovered_s > HOVER_S / 2:
+    # In a zone, less and less will do over the second half of the wait.
+    left = min(max(2 - 2 * case.age_s * weight / UNDECIDED_S, 0.0), 1.0)
+    drone_odds = LIKELY_DRONE_ODDS * (left if case.distance_m == 0 else 1.0)
+    if weight >= 1 or odds <= drone_odds or not cruises or case.hovered_s > HOVER_S / 2:
         return False
     span_s = -LABEL_LIFE_S * math.expm1(-case.age_s / LABEL_LIFE_S)
     if labels * weight**2 < TELLING_HZ * span_s:
@@ -109,7 +124,8 @@ def explain(
     whether it may be a bird in poor light, so that it should wake nobody yet.
     """
     x, P = track.state, track.covariance
-    least_mps = math.hypot(x[3], x[4]) - 2 * math.sqrt(P[3, 3] + P[4, 4])
+    speed_mps = math.hypot(x[3], x[4])
+    least_mps = speed_mps - 2 * math.sqrt(P[3, 3] + P[4, 4])
     case.outran_drones |= least_mps > FASTEST_DRONE_MPS
     odds, every, labels, weight = _class_odds(case, support, witnesses, discounts, AIRCRAFT)
     if not case.sensed and every > STATED_ODDS * labels:  # its next broadcast may be long in coming
@@ -124,10 +140,13 @@ def explain(
             kind, odds = BIRD, bird
     elif case.explanation == BIRD:
         contradicted = True
-    hovers = case.inside and math.hypot(x[3], x[4]) < HOVER_MPS
+    hovers = case.inside and speed_mps < HOVER_MPS
     case.hovered_s = case.hovered_s + step_s if hovers else max(case.hovered_s - step_s, 0.0)
     case.hovered_s = min(case.hovered_s, 2 * HOVER_S)
     if case.hovered_s > HOVER_S and (kind == AIRCRAFT or odds - case.faded_odds <= SENSOR_ODDS):
+        odds, contradicted = 0.0, True
+    owns_up = case.named and not case.permitted and _owns_up(case, support, witnesses)
+    if owns_up:
         odds, contradicted = 0.0, True
     if case.explanation == FRIEND:
         contradicted = not (case.permitted and agrees)
@@ -142,7 +161,9 @@ def explain(
         if contradicted or case.explained_s <= 0:
             case.explanation, case.explained_s = UNEXPLAINED, 0.0
 
+    awaited = case.expected and case.age_s < BROADCAST_WAIT_S and least_mps < URGENT_MPS
+    if owns_up:
+        return bool(awaited), False
     patience_s = LEANING_S if odds > 1 else UNDECIDED_S
     undecided = labels > 0 and every > PLAINLY_DRONE_ODDS and case.age_s < patience_s
-    awaited = case.expected and case.age_s < BROADCAST_WAIT_S and least_mps < URGENT_MPS
     return bool(undecided or awaited), _may_be_bird(case, track, bird, labels, weight)

@@ -1,5 +1,6 @@
 """What the identities that tracks claim are worth, against the site's list of friendly flights."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from vedette.zones.geometry import pack, to_prism
 
 CLAIM_LIFE_NS = 10 * SECOND_NS
 UNLISTED = "which is not on the list of friendly flights"
+_RADIO_ADDRESS = re.compile("[0-9A-F]{2}(:[0-9A-F]{2}){5}", re.IGNORECASE)
 
 
 class Standing(NamedTuple):
@@ -20,6 +22,11 @@ class Standing(NamedTuple):
     permitted: bool
     remark: str  # the flight's name if permitted; otherwise why not
     listed: bool
+
+    @property
+    def provisional(self) -> bool:
+        """Remote ID goes by its radio address until its serial number comes."""
+        return not self.listed and _RADIO_ADDRESS.fullmatch(self.identity) is not None
 
 
 class Friends:

@@ -13,13 +13,7 @@ import numpy as np
 from vedette.arrays import Array, Record, Records
 from vedette.jit import kernel
 from vedette.site.threat import ThreatSettings
-from vedette.threat_assessor.case import (
-    ADVISORY,
-    QUIET,
-    RESPONSE,
-    UNEXPLAINED,
-    WARNING,
-)
+from vedette.threat_assessor.case import ADVISORY, QUIET, RESPONSE, UNEXPLAINED, WARNING
 from vedette.threat_assessor.course import (
     FLIGHTS,
     adrift,
@@ -114,7 +108,10 @@ def _faded(total: float, rate_hz: float, half_life_s: float, step_s: float) -> f
 
 
 @kernel
-def _passes(case: Record, gate: Array, gain: float) -> bool:
+def _passes(case: Record, rule: Record, gate: Array, gain: float) -> bool:
+    """The three gates of a response, with `gain` more evidence."""
+    if case.sigma_m >= rule.response_sigma_m or case.nodes < rule.response_nodes:
+        return False
     place = min(math.log1p(case.evidence_against) / GATE_STEP, len(gate) - 2.0)
     k = int(place)
     return bool(1 + case.evidence_for + gain > gate[k] + (place - k) * (gate[k + 1] - gate[k]))
@@ -187,8 +184,7 @@ def _grade(case: Record, rule: Record, gate: Array, firm: bool, step_s: float) -
     """A level rises at once. It falls when even a weaker cause has been absent for HOLD_S."""
     level = ADVISORY
     if firm and not case.doubtful and (case.imminent or case.on_course >= rule.warning_probability):
-        located = case.sigma_m < rule.response_sigma_m and case.nodes >= rule.response_nodes
-        level = RESPONSE if located and _passes(case, gate, 0.0) else WARNING
+        level = RESPONSE if _passes(case, rule, gate, 0.0) else WARNING
     at_edge = case.inside or case.distance_m < EDGE_M
     lingers = at_edge or case.on_course >= rule.warning_probability / 2
     if level >= case.level or lingers:
@@ -203,9 +199,7 @@ def _grade(case: Record, rule: Record, gate: Array, firm: bool, step_s: float) -
 def _on_brink(case: Record, rule: Record, gate: Array, looks_hz: float) -> bool:
     """Whether its level may well rise within BRINK_S."""
     if case.level == WARNING:
-        gain = looks_hz * case.fuzzy_index * BRINK_S
-        located = case.sigma_m < rule.response_sigma_m and case.nodes >= rule.response_nodes
-        return bool(located and _passes(case, gate, gain))
+        return _passes(case, rule, gate, looks_hz * case.fuzzy_index * BRINK_S)
     course = case.on_course + (1 - case.on_course) * (1 - 0.5 ** (BRINK_S / COURSE_HALF_LIFE_S))
     return bool(
         case.level == ADVISORY
