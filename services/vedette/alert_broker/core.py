@@ -9,18 +9,18 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from vedette.alert_broker.desk import Desk
+from vedette.alert_broker.display import Display
 from vedette.alert_broker.episodes import Alert, Episodes
 from vedette.alert_broker.health import BEAT_NS, Health
 from vedette.alert_broker.hearsay import Hearsay
 from vedette.alert_broker.ledger import Ledger, make_key
 from vedette.alert_broker.local import Condition, Sent
 from vedette.alert_broker.outbox import Outbox
-from vedette.alert_broker.policy import STATUS_AFTER, WARNING, Due, History, Policy
+from vedette.alert_broker.policy import Due, History, Policy
+from vedette.alert_broker.spells import CALM_NS, present_spell
 from vedette.messages.alerts import (
     MAX_ENTRIES,
     RANK,
-    AlertChange,
-    AlertView,
     BrokerBeat,
     Delivery,
     Entries,
@@ -33,7 +33,6 @@ from vedette.messages.alerts import (
     Remarks,
     Request,
     Restored,
-    Shown,
 )
 from vedette.messages.base import SECOND_NS, Message
 from vedette.messages.mesh import MeshView, Pulse
@@ -41,16 +40,13 @@ from vedette.messages.picture import Impaired, Tracks
 from vedette.messages.sensing import SensorStatus
 from vedette.messages.threat import Threats
 from vedette.messages.twin import TwinFault
-from vedette.record.words import DONE
 from vedette.runtime.core import NEVER_NS, Core
 from vedette.site.model import Site
 
-CALM_NS = 30 * SECOND_NS  # harmless for this long, a track that threatens again is news again
 FORGET_NS = 60 * SECOND_NS
 EXPLAINED_NS = 86_400 * SECOND_NS  # in case word of its track's end never comes
 PRUNE_NS = 60 * SECOND_NS
 MAX_TURNS = 4
-REMARKS_SHOWN = 5
 JOIN_NS = 3 * SECOND_NS  # for a broker that starts to be noticed, and told what it missed
 CATCH_UP_NS = SECOND_NS
 GATHER_NS = SECOND_NS // 4  # nodes come back in groups, and one telling does for all
@@ -72,8 +68,10 @@ class Broker(Core):
         )
         self._hearsay = Hearsay(self._episodes)
         self._outbox = Outbox(site, node_id, self._ledger, self._health.is_up, self.counts)
+        self._out: list[Message] = []
+        self._display = Display(node_id, self._policy, self._out.append)
         self._desk = Desk(
-            node_id, self._episodes, self._ledger, self._policy, self._view, self._make
+            node_id, self._episodes, self._ledger, self._policy, self._display, self._make
         )
         node_ids = [node.id for node in site.nodes]
         self._meshed = len(node_ids) > 1
@@ -85,10 +83,8 @@ class Broker(Core):
         self._tick_ns = self._timer_ns = now_ns + SECOND_NS
         self._prune_ns = now_ns + PRUNE_NS
         self._resync_ns = NEVER_NS
-        self._blind = ""
         self._beaten: tuple[Fault, ...] = ()
         self._wakes_ns: dict[str, int] = {}
-        self._out: list[Message] = []
         self._learned: list[Fact] = []
         self._made: list[Fact] = []
 
@@ -208,14 +204,15 @@ class Broker(Core):
         self._timer_ns = min([self._tick_ns, self._resync_ns, *self._wakes_ns.values()])
         if self._outbox.wake_ns is not None:
             self._timer_ns = min(self._timer_ns, self._outbox.wake_ns)
-        out, self._out = self._out, []
+        out = self._out.copy()
+        self._out.clear()
         return out
 
     def _on_health(self) -> None:
         self._health.changed = False
         self._episodes.on_faults(self._now_ns, self._health.faults())
-        if self._health.blind != self._blind:
-            self._blind = self._health.blind
+        if self._health.blind != self._display.blind:
+            self._display.blind = self._health.blind
             self._episodes.changed |= dict.fromkeys(self._episodes.alerts)
         beat = self._health.beat(self._now_ns)
         if self._meshed and beat.faults != self._beaten:
@@ -224,8 +221,8 @@ class Broker(Core):
 
     def _review(self, alert: Alert) -> None:
         now_ns = self._now_ns
-        history = self._spell(alert)
-        view = self._show(alert, history)
+        history = present_spell(now_ns, alert, self._episodes)
+        view = self._display.show(now_ns, alert, history)
         self._wakes_ns.pop(alert.alert_id, None)
         wake_ns: int | None = None
         if alert.ended_ns is not None:
@@ -240,7 +237,7 @@ class Broker(Core):
             wake_ns = over_ns if now_ns < over_ns else forget_ns
             if due is None and wake_ns <= now_ns:
                 alert.explained = False
-                self._show(alert, history)
+                self._display.show(now_ns, alert, history)
                 self._episodes.remove(alert)
                 return
         elif alert.dismissed:
@@ -265,101 +262,9 @@ class Broker(Core):
         witnesses = {notice.node_id for notice in history.notices} - {self.node_id}
         return any(map(self._health.is_up, witnesses))
 
-    def _spell(self, alert: Alert) -> History:
-        """Starts a new spell, free of old notices and answers, if a calm track threatens again.
-
-        So it does if a person has answered for a drone, and this may be another.
-        """
-        history = self._episodes.history(alert)
-        at_risk = history.answers or history.approved or self._episodes.is_divided(alert)
-        if (alert.replaceable and at_risk) or history.acted_ns < alert.doubted_ns:
-            alert.spell, alert.calm = history.spell + 1, None
-            history = self._episodes.history(alert)
-        # No later than now, or after a step of the clock no answer would ever count.
-        alert.doubted_ns = (
-            self._now_ns if alert.replaceable else min(alert.doubted_ns, self._now_ns)
-        )
-        alert.replaceable = False
-        grave = RANK[alert.threat.level] >= WARNING
-        if alert.ended_ns is None and alert.calm is not None and (grave or alert.explained):
-            since_ns, spell = alert.calm
-            if self._now_ns - since_ns >= CALM_NS:
-                alert.spell = spell
-                history = self._episodes.history(alert)
-                alert.calm = None
-            elif grave:
-                alert.calm = None
-        alert.explained &= alert.ended_ns is not None
-        eased = not grave and RANK[history.worst(alert.threat)[0]] >= WARNING
-        if alert.calm is None and (alert.explained or eased):
-            alert.calm = self._now_ns, history.spell + 1
-        return history
-
-    def _view(self, alert: Alert, history: History) -> AlertView:
-        answer = self._policy.answer(self._now_ns, alert.threat, history)
-        status = STATUS_AFTER[answer.verb] if answer else "open"
-        over = alert.ended_ns is not None or status == "cleared"
-        unseen = "" if alert.missing_ns is None else "its track is not in view"
-        if self._blind and not alert.fault:
-            unseen = f"{self._blind} is silent"
-        verdict, verdict_by = history.verdict(answer) if alert.ended_ns is None else ("", "")
-        return AlertView(
-            alert_id=alert.alert_id,
-            level="cleared" if over else alert.threat.level,
-            status=status,
-            fault=alert.fault,
-            opened_ns=alert.opened_ns,
-            threat=alert.threat,
-            by=answer.by if answer else "",
-            until_ns=answer.until_ns if answer else None,
-            awaits_approval=not over and self._policy.awaits_approval(alert.threat, history),
-            explained=alert.explained,
-            unseen="" if over else unseen,
-            verdict=verdict,
-            verdict_by=verdict_by,
-            remarks=tuple(history.remarks[-REMARKS_SHOWN:]),
-        )
-
-    def _show(self, alert: Alert, history: History) -> AlertView:
-        view = self._view(alert, history)
-        alert.dismissed = view.status == "cleared"
-        alert.answered = bool(history.answers or history.approved)
-        if alert.ended_ns is None and alert.dismissed:
-            alert.ending = f"{DONE[view.verdict or 'clear'].capitalize()} by {view.by}."
-        if view.level != (alert.shown or "cleared"):
-            self._row(alert, view.level, alert.threat.reason if view.is_open else alert.ending)
-        essence = (
-            *(view.level, view.status, view.until_ns, view.awaits_approval, view.unseen),
-            *(view.explained, alert.threat.subject, alert.threat.zone, view.verdict, view.remarks),
-        )
-        if essence != alert.viewed:
-            alert.viewed = essence
-            self._out.append(view)
-        return view
-
-    def _row(self, alert: Alert, level: Shown, reason: str) -> None:
-        alert.shown, threat = level, alert.threat
-        if level != "superseded" or not alert.shown_track:  # by then it follows the other's track
-            alert.shown_track = "" if threat.track_id is None else threat.subject
-        change = AlertChange(
-            time_ns=self._now_ns,
-            node_id=self.node_id,
-            alert_id=alert.alert_id,
-            track_id=alert.shown_track,
-            level=level,
-            zone=threat.zone,
-            reason=reason,
-        )
-        self._out.append(change)
-
     def _supersede(self, alert: Alert, kept_id: str) -> None:
         self._wakes_ns.pop(alert.alert_id, None)
-        if alert.shown in RANK:
-            self._row(alert, "superseded", f"The same as {kept_id}.")
-        view = self._view(alert, self._episodes.history(alert))
-        self._out.append(
-            view.model_copy(update={"level": "superseded", "explained": False, "verdict": ""})
-        )
+        self._display.supersede(self._now_ns, alert, self._episodes.history(alert), kept_id)
 
     def _notify(self, alert: Alert, history: History, due: Due) -> None:
         threat = alert.threat

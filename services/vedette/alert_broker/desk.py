@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, cast, get_args
 
+from vedette.alert_broker.display import Display
 from vedette.alert_broker.episodes import Alert, Episodes
 from vedette.alert_broker.ledger import Ledger, make_key, seniority
 from vedette.alert_broker.policy import ACTION_OF, History, Policy
 from vedette.messages.alerts import (
     RANK,
     Action,
-    AlertView,
     Fact,
     Remark,
     RemarkVerb,
@@ -22,7 +22,7 @@ from vedette.record.words import DONE
 
 
 class Desk:
-    """`view` shows an alert as it stands, and `make` enters a fact and shares it."""
+    """`make` enters a fact and shares it."""
 
     def __init__(
         self,
@@ -30,24 +30,24 @@ class Desk:
         episodes: Episodes,
         ledger: Ledger,
         policy: Policy,
-        view: Callable[[Alert, History], AlertView],
+        display: Display,
         make: Callable[[Fact], None],
     ) -> None:
         self._node_id = node_id
         self._episodes, self._ledger, self._policy = episodes, ledger, policy
-        self._view, self._make = view, make
+        self._display, self._make = display, make
 
     def serve(self, now_ns: int, request: Request) -> Reply:
         alerts, history = self._episodes.alerts, self._episodes.history
         if request.verb == "list":
-            views = [self._view(alert, history(alert)) for alert in alerts.values()]
+            views = [self._display.view(now_ns, alert, history(alert)) for alert in alerts.values()]
             shown = [view for view in views if view.is_open or (request.marked and view.verdict)]
             shown.sort(key=lambda view: (-RANK.get(view.level, -1), seniority(view.alert_id)))
             return Reply(request_id=request.request_id, alerts=tuple(shown))
         alert = alerts.get(request.alert_id) or alerts.get(self._ledger.root(request.alert_id))
         if refusal := self._act(now_ns, request, alert):
             return Reply(request_id=request.request_id, refusal=refusal)
-        views = [self._view(alert, history(alert))] if alert else []
+        views = [self._display.view(now_ns, alert, history(alert))] if alert else []
         return Reply(request_id=request.request_id, alerts=tuple(views))
 
     def _act(self, now_ns: int, request: Request, alert: Alert | None) -> str:

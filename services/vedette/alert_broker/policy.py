@@ -79,6 +79,10 @@ class History:
             max((fact.time_ns for fact in facts if fact.spell < spell), default=-math.inf),
         )
 
+    @property
+    def answered(self) -> bool:
+        return self.acted_ns < math.inf
+
     def verdict(self, answer: Action | None) -> tuple[Verdict, str]:
         """The last one, and whose. One that cleared the alert lasts only while that stands."""
         for remark in reversed(self.remarks):

@@ -15,6 +15,7 @@ from vedette.consensus_peer import clocks, frames
 from vedette.consensus_peer.budget import flow_of, rank_of
 from vedette.consensus_peer.frames import HEADER_BYTES, Beat, Data, Heard, Purge, Send
 from vedette.consensus_peer.link import Link
+from vedette.consensus_peer.reach import Reach
 from vedette.consensus_peer.repair import repair, waits
 from vedette.consensus_peer.stream import Stream
 from vedette.consensus_peer.throttle import Throttle
@@ -27,9 +28,7 @@ from vedette.wire import WireError
 
 _SILENT_BEATS = 3.5  # then a link is down
 _SETTLE_NS = 2_000_000  # changes this close together are passed on as one
-_THINNING_LASTS_NS, _THINNING_OVER_NS = 2 * SECOND_NS, 10 * SECOND_NS
 _BEAT_BYTES = 170  # usually, with headers
-_REJOIN = 0.8  # of the largest offset, so that a clock at the limit does not come and go
 
 
 def _mesh_stream(node: int) -> int:
@@ -56,10 +55,7 @@ class Peer(Core):
         self._open_streams(self._me, self._epoch)
         self._parents: dict[int, int] = {}  # by origin: the neighbour that we ask
         self._asked: dict[int, list[int]] = {node: [] for node in near}  # by neighbour: streams
-        self._linked = {self._me: self._epoch}
-        self._reachable = dict(self._linked)  # those of them whose clocks agree with ours
-        self._offsets_ms = {self._me: 0}
-        self._vote: tuple[dict[int, int], bool] = {}, False
+        self._reach = Reach.alone(self._me, self._epoch)
         self._thinned: tuple[str, ...] = ()
 
         self._period_ns = round(site.mesh.beat_s * SECOND_NS)
@@ -183,7 +179,8 @@ class Peer(Core):
             view = self._settle(to_beat)
         if now_ns >= self._view_due_ns:
             self._view_due_ns = now_ns + SECOND_NS
-            self._thinned = self._thinned_links(now_ns)
+            links = self._links.items()
+            self._thinned = tuple(self._ids[n] for n, link in links if link.is_thinning(now_ns))
             view = view or self._view(())
             for stream in self._streams.values():
                 if missed := stream.forget(now_ns):
@@ -200,30 +197,23 @@ class Peer(Core):
         return self._timer_ns
 
     def gauges(self) -> dict[str, float]:
-        up = [link for link in self._links.values() if link.up]
+        reach, up = self._reach, [link for link in self._links.values() if link.up]
         levels: dict[str, float] = {
             "links_up": len(up),
-            "reachable_nodes": len(self._reachable),
+            "reachable_nodes": len(reach.reachable),
             "held_bytes": sum(stream.held_bytes for stream in self._streams.values()),
-            "worst_loss": max((link.loss_permille() or 0 for link in up), default=0) / 1000,
+            "worst_loss": max((link.loss() for link in up), default=0),
             "links_without_datagrams": sum(not link.takes_datagrams for link in up),
             "worst_round_trip_s": max((link.round_trip_us for link in up), default=0) / 1e6,
             "worst_clock_offset_s": max((abs(link.clock_offset_us) for link in up), default=0)
             / 1e6,
             "links_thinned": len(self._thinned),
-            "clock_wrong": self._me in self._vote[0],
-            "nodes_left_out": len(self._linked) - len(self._reachable),
+            "clock_wrong": self._me in reach.wrong_ms,
+            "nodes_left_out": len(reach.linked) - len(reach.reachable),
         }
-        for link in self._links.values():
-            label, budget = f"{{neighbour={self._ids[link.node]}}}", link.throttle.budget
-            levels[f"link_up{label}"] = link.up
-            if link.up:
-                levels[f"link_loss_ratio{label}"] = (link.loss_permille() or 0) / 1000
-                levels[f"link_round_trip_s{label}"] = link.round_trip_us / 1e6
-                levels[f"link_clock_offset_s{label}"] = link.clock_offset_us / 1e6
-                levels[f"link_scans_kept_ratio{label}"] = budget.kept if budget else 1
-            if budget is not None:
-                levels[f"link_limit_bytes_per_second{label}"] = budget.bytes_per_s
+        for node, link in self._links.items():
+            label = f"{{neighbour={self._ids[node]}}}"
+            levels |= {name + label: level for name, level in link.gauges().items()}
         return levels
 
     def _stated(self, node: int) -> float | None:
@@ -332,19 +322,6 @@ class Peer(Core):
         self._route_streams()
         return [Purge(node=link.node)] if throttle.budget and link.takes_datagrams else []
 
-    def _thinned_links(self, now_ns: int) -> tuple[str, ...]:
-        """Those on which it has gone on for a while. A pause is not yet the end of it."""
-        thinned = []
-        for link in self._links.values():
-            budget = link.throttle.budget
-            if budget is None or now_ns - budget.thinned_ns > _THINNING_OVER_NS:
-                link.thinning_since_ns = None
-            elif link.thinning_since_ns is None:
-                link.thinning_since_ns = now_ns
-            elif budget.thinned_ns - link.thinning_since_ns > _THINNING_LASTS_NS:
-                thinned.append(self._ids[link.node])
-        return tuple(thinned)
-
     def _drop_silent_links(self, now_ns: int) -> None:
         for link in self._links.values():
             if link.up and now_ns - link.heard_ns > _SILENT_BEATS * self._period_ns:
@@ -377,12 +354,13 @@ class Peer(Core):
         """Follows a change in the topology, and adds the neighbours that must hear at once."""
         hops = {n: hop for n, hop in self._topology.first_hops().items() if n < len(self._ids)}
         linked = {node: self._topology.states[node].epoch for node in (self._me, *hops)}
-        fresh = [node for node, epoch in linked.items() if self._linked.get(node) != epoch]
-        for node in fresh:
+        before, limit_ms = self._reach, self.site.mesh.max_clock_offset_s * 1000
+        self._reach = reach = before.then(self._me, linked, self._topology.states, limit_ms)
+        for node in (fresh := before.fresh(linked)):
             self._open_streams(node, linked[node])
-        before = self._reachable, self._vote, self._linked
-        self._linked = linked
-        self._compare_clocks(fresh)
+        for node in linked:
+            for stream_id in (_mesh_stream(node), _neighbour_stream(node)):
+                self._streams[stream_id].offset_ns = reach.offset_ns(node)
         # A lost origin keeps its parent, which may hold the last things that it said.
         self._parents |= hops
         asked: dict[int, list[int]] = {node: [] for node in self._links}
@@ -395,29 +373,9 @@ class Peer(Core):
                 to_beat.add(node)
         self._asked = asked
         self._route_streams()
-        if before == (self._reachable, self._vote, self._linked):
+        if not reach.differs(before):
             return None
-        return self._view([n for n, epoch in self._reachable.items() if before[0].get(n) != epoch])
-
-    def _compare_clocks(self, fresh: Sequence[int]) -> None:
-        """A node whose clock is far from ours is as if cut off, though packets pass through it."""
-        limit_ms, states = self.site.mesh.max_clock_offset_s * 1000, self._topology.states
-        offsets = dict.fromkeys(self._linked, 0)
-        if any(state.offsets_ms for state in states.values()):
-            offsets = {node: at for node, at in self._offsets_ms.items() if node not in fresh}
-            offsets |= clocks.offsets_ms(states, self._me, limit_ms)
-            offsets = {node: at for node, at in offsets.items() if node in self._linked}
-        reachable = {}
-        for node, epoch in self._linked.items():
-            was_out = node not in fresh and node not in self._reachable
-            agrees = node in offsets and abs(offsets[node]) <= limit_ms * _REJOIN**was_out
-            if agrees:
-                reachable[node] = epoch
-            for stream_id in (_mesh_stream(node), _neighbour_stream(node)):
-                self._streams[stream_id].offset_ns = offsets[node] * 1_000_000 if agrees else None
-        self._offsets_ms, self._reachable = offsets, reachable
-        apart = len(reachable) < len(offsets)
-        self._vote = clocks.vote(offsets, limit_ms * _REJOIN) if apart else ({}, False)
+        return self._view([n for n, at in reach.reachable.items() if before.reachable.get(n) != at])
 
     def _open_streams(self, node: int, epoch: int) -> None:
         for stream_id in (_mesh_stream(node), _neighbour_stream(node)):
@@ -446,18 +404,18 @@ class Peer(Core):
             stream.thin = tuple(thin.get(stream_id, ()))
 
     def _view(self, joined: Sequence[int]) -> MeshView:
-        (wrong, tied), ids = self._vote, self._ids
+        reach, ids = self._reach, self._ids
         return MeshView(
-            reachable=tuple(sorted(ids[node] for node in self._reachable)),
+            reachable=tuple(sorted(ids[node] for node in reach.reachable)),
             joined=tuple(sorted(ids[node] for node in joined)),
-            left_out=tuple(sorted(ids[n] for n in self._linked if n not in self._reachable)),
-            wrong_clocks=tuple(sorted((ids[n], ms / 1000) for n, ms in wrong.items())),
-            clocks_tied=tied,
+            left_out=tuple(sorted(ids[n] for n in reach.linked if n not in reach.reachable)),
+            wrong_clocks=tuple(sorted((ids[n], ms / 1000) for n, ms in reach.wrong_ms.items())),
+            clocks_tied=reach.tied,
             thinned=self._thinned,
-            links=tuple((ids[a], ids[b]) for a, b in self._topology.links(self._linked)),
-            clocks_s=tuple((ids[n], ms / 1000) for n, ms in self._offsets_ms.items() if ms),
+            links=tuple((ids[a], ids[b]) for a, b in self._topology.links(reach.linked)),
+            clocks_s=tuple((ids[n], ms / 1000) for n, ms in reach.offsets_ms.items() if ms),
             near=tuple(
-                (ids[link.node], link.round_trip_us / 1e6, (link.loss_permille() or 0) / 1000)
+                (ids[link.node], link.round_trip_us / 1e6, link.loss())
                 for link in self._links.values()
                 if link.up
             ),

@@ -3,6 +3,7 @@
 from vedette.consensus_peer.frames import MAX_COPIED_BYTES, Beat, Data, Holes, Route
 from vedette.consensus_peer.pacer import Pacer
 from vedette.consensus_peer.throttle import Throttle
+from vedette.messages.base import SECOND_NS
 
 # Above each measured loss, in thousandths, a packet gets one more datagram copy.
 _COPY_STEPS_PERMILLE = (3, 20, 50)
@@ -11,6 +12,7 @@ _TCP_RECOVERY_NS = 1_500_000_000  # after a cut, datagrams get through this much
 _ROOMY_BYTES_PER_S = 20_000
 _TRIP_AGEING_US = 200  # a beat; so that a clock that drifts is measured afresh
 _CLOCK_NOISE_US = 10_000
+_THINNING_LASTS_NS, _THINNING_OVER_NS = 2 * SECOND_NS, 10 * SECOND_NS
 
 
 class Link:
@@ -19,7 +21,7 @@ class Link:
         self.throttle = throttle
         self.pacer = Pacer()
         self.heard_bytes = 0
-        self.thinning_since_ns: int | None = None
+        self._thinning_since_ns: int | None = None
         self.owed_skips: list[tuple[int, Holes]] = []
         self.told_skips: dict[tuple[int, tuple[int, int]], int] = {}  # when; still on their way
         self.up = False
@@ -104,6 +106,30 @@ class Link:
         if self._probes_heard >= self._probes_due:
             return 0
         return round(1000 * (1 - self._probes_heard / self._probes_due))
+
+    def loss(self) -> float:
+        return (self.loss_permille() or 0) / 1000
+
+    def is_thinning(self, now_ns: int) -> bool:
+        """Call once a second. True once it has gone on a while; a pause is not yet its end."""
+        budget = self.throttle.budget
+        if budget is None or now_ns - budget.thinned_ns > _THINNING_OVER_NS:
+            self._thinning_since_ns = None
+            return False
+        if self._thinning_since_ns is None:
+            self._thinning_since_ns = now_ns
+        return budget.thinned_ns - self._thinning_since_ns > _THINNING_LASTS_NS
+
+    def gauges(self) -> dict[str, float]:
+        budget, levels = self.throttle.budget, dict[str, float](link_up=self.up)
+        if self.up:
+            levels["link_loss_ratio"] = self.loss()
+            levels["link_round_trip_s"] = self.round_trip_us / 1e6
+            levels["link_clock_offset_s"] = self.clock_offset_us / 1e6
+            levels["link_scans_kept_ratio"] = budget.kept if budget else 1
+        if budget is not None:
+            levels["link_limit_bytes_per_second"] = budget.bytes_per_s
+        return levels
 
     @property
     def takes_datagrams(self) -> bool:

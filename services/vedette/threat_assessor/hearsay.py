@@ -1,4 +1,4 @@
-"""Threats that rest on broadcasts alone: a drone that gives no position, and a flood of drones.
+"""Threats that rest on broadcasts alone: a flood of drones, and those that are `unplaced`.
 
 A flood is one threat, as grave as the worst of its members. It takes in no track that a sensor has
 seen, that has an alert already, or that claims to be a friend, so it can hide none of those.
@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 
 from vedette.arrays import Records
 from vedette.messages.base import SECOND_NS
-from vedette.messages.broadcasts import BROADCASTERS_LAST_NS, FLOOD, Broadcaster, Broadcasters
+from vedette.messages.broadcasts import BROADCASTERS_LAST_NS, FLOOD, Broadcasters
 from vedette.messages.picture import Tracks, born_second
-from vedette.messages.threat import Direction, Threat
+from vedette.messages.threat import Threat
 from vedette.site.model import Site
 from vedette.site.zone import Zone
 from vedette.threat_assessor import wording
 from vedette.threat_assessor.case import QUIET, WARNING
 from vedette.threat_assessor.friends import Standing
+from vedette.threat_assessor.unplaced import Unplaced
 
-POSITION_WAIT_NS = 2 * SECOND_NS  # an identity and its position come in separate frames
 GATHER_NS = 1_200_000_000  # by then the first members have been judged
 EBB_NS = 5 * SECOND_NS
 LULL_NS = 15 * SECOND_NS  # a flood lasts while new members come this often
@@ -41,7 +41,7 @@ class Hearsay:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._by_node: dict[str, tuple[int, Broadcasters]] = {}  # with when it lapses
-        self._near: dict[str, str] = {}  # each sensor's subject, while it hears a drone
+        self._unplaced = Unplaced(site)
         self._flood: Flood | None = None
         self._unsensed = 0
         # When each identity was last a track that no sensor had seen, and that track's id.
@@ -53,7 +53,7 @@ class Hearsay:
 
     @property
     def active(self) -> bool:
-        return bool(self._by_node or self._near or self._flood)
+        return bool(self._by_node or self._unplaced.subjects or self._flood)
 
     def take(self, now_ns: int, message: Broadcasters) -> None:
         if message.origin in self._site.neighbours:
@@ -107,7 +107,7 @@ class Hearsay:
             return
         self._due_ns = time_ns + SECOND_NS
         self._by_node = {k: kept for k, kept in self._by_node.items() if kept[0] > time_ns}
-        self._review_unplaced(picture, threats, lost)
+        self._unplaced.review(picture, [roll for _, roll in self._by_node.values()], threats, lost)
         if (flood := self._flood) is None:
             return
         flood.count = max(flood.count, flood.joined, self._count())
@@ -150,36 +150,6 @@ class Hearsay:
                 flood.zone = zone
         ripe = time_ns - flood.since_ns >= GATHER_NS
         return ripe and (flood.zone is not before or not flood.told)
-
-    def _review_unplaced(self, picture: Tracks, threats: list[Threat], lost: list[str]) -> None:
-        """One advisory for each sensor, however many it hears."""
-        tracked = {claim.identity for claim in picture.claims}
-        heard: dict[str, list[Broadcaster]] = {}
-        for _, message in self._by_node.values():
-            for one in message.heard:
-                waited = picture.time_ns - one.since_ns >= POSITION_WAIT_NS or not one.identity
-                unplaced = one.kind == "drone" and not one.placed and one.identity not in tracked
-                if waited and unplaced and one.sensor_id in self._site.sensor_index:
-                    heard.setdefault(one.sensor_id, []).append(one)
-        lost += [subject for sensor_id, subject in self._near.items() if sensor_id not in heard]
-        self._near = {
-            sensor_id: self._near.get(sensor_id) or f"H{ones[0].since_ns // SECOND_NS}-{sensor_id}"
-            for sensor_id, ones in heard.items()
-        }
-        for sensor_id, ones in heard.items():
-            node_id = self._site.sensor_nodes[self._site.sensor_index[sensor_id]]
-            names = [one.identity for one in ones if one.identity]
-            threats.append(
-                Threat(
-                    subject=self._near[sensor_id],
-                    track_id=None,
-                    level="advisory",
-                    reason=wording.of_heard(sensor_id, node_id, names),
-                    sensor_ids=(sensor_id,),
-                    packet=None,
-                    direction=Direction(sensor_id=sensor_id, azimuth_deg=None, elevation_deg=None),
-                )
-            )
 
 
 def _of_flood(flood: Flood) -> Threat:
