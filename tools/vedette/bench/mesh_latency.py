@@ -73,6 +73,15 @@ def within(delays_ms: Array, limit_ms: float) -> float:
     return 100 * float(np.mean(delays_ms <= limit_ms))
 
 
+def typical_ms(delays_ms: Array) -> float:
+    """The mean of the quickest three quarters.
+
+    Delays come in steps, a datagram copy apart. At 30% loss half the trials are on the first, so
+    a median moves by a whole step when a few trials do.
+    """
+    return float(np.sort(delays_ms)[: len(delays_ms) * 3 // 4].mean())
+
+
 def _real(options: Options) -> dict[Row, Array]:
     """By hops, then trial. The three nodes of a line give 0, 1 and 2 hops at once."""
     found = {}
@@ -143,9 +152,7 @@ def _beside_the_model(real: dict[Row, Array], options: Options) -> Iterator[Meas
             near_ms, _, far_ms = real[row]
             seen = np.isfinite(near_ms)
             both = far_ms[seen] - near_ms[seen], modelled(row, TRIALS)
-            figures = np.array(
-                [(percentile_ms(d, 50), within(d, 100), within(d, 500)) for d in both]
-            )
+            figures = np.array([(typical_ms(d), within(d, 100), within(d, 500)) for d in both])
             cells.append(
                 [row.name, *(f"{a:.0f} / {b:.0f}" for a, b in figures.T), cell(near_ms, 50)]
             )
@@ -157,10 +164,10 @@ def _beside_the_model(real: dict[Row, Array], options: Options) -> Iterator[Meas
                 title=title, xlim=(0, 400), xlabel="ms added by two hops", ylabel="share warned"
             )
         panels[0].legend(loc="lower right")
-    header = ["real / model, two hops", "median ms", "% within 100 ms", "% within 500 ms"]
+    header = ["real / model, two hops", "typical ms", "% within 100 ms", "% within 500 ms"]
     write_table(options.out_dir / "mesh-model.md", [*header, "own node's median ms"], cells)
-    median_ms, prompt, _ = np.max(gaps, axis=0)
-    yield Measure.at_most("model against real links, worst row: median", median_ms, "ms", 10)
+    gap_ms, prompt, _ = np.max(gaps, axis=0)
+    yield Measure.at_most("model against real links, worst row: typical delay", gap_ms, "ms", 10)
     # Two draws of 200 trials can differ by 8 points by chance.
     yield Measure.at_most(
         "model against real links, worst row: within 100 ms", prompt, "points", 10
