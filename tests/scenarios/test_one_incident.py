@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from vedette.messages.alerts import AlertChange, Learned, Notice, Request
+from vedette.messages.alerts import Action, AlertChange, Learned, Notice, Request
 from vedette.messages.base import SECOND_NS
 from vedette.sim.replaying import replay
 from vedette.sim.scenario import Scenario
@@ -35,7 +35,7 @@ def play(seed, hover_s):
         sensors=[{"occluded_s": [[hover_s / 2, hover_s / 2 + 8]]}],
         targets=[target],
     )
-    made, notices, rows = simulate(scene, seed=seed), {}, []
+    made, entries, rows = simulate(scene, seed=seed), {}, []
 
     def watch(runner):
         def on_change(_ns, _node, change):
@@ -45,18 +45,21 @@ def play(seed, hover_s):
                 rows.append(change)
 
         def on_learned(_ns, _node, learned):
-            notices.update({e.key: e for e in learned.entries if isinstance(e, Notice)})
+            entries.update({entry.key: entry for entry in learned.entries})
 
         runner.tap(AlertChange, on_change)
         runner.tap(Learned, on_learned)
 
-    return replay(made.site, made.observations, seed=seed, watch=watch), list(notices.values())
+    return replay(made.site, made.observations, seed=seed, watch=watch), list(entries.values())
 
 
 @pytest.mark.parametrize(("seed", "hover_s"), [(0, 300), (1, 48), (2, 48)])
 def test_a_hover_with_a_gap_is_one_incident_and_two_notifications(seed, hover_s):
-    replayed, notices = play(seed, hover_s)
+    replayed, entries = play(seed, hover_s)
 
+    notices = [entry for entry in entries if isinstance(entry, Notice)]
+    assert any(isinstance(entry, Action) for entry in entries)
+    assert "cleared" not in {change.level for change in replayed.alerts if change.track_id}
     assert [(notice.cause, notice.threat.zone) for notice in notices] == [
         ("raised", "perimeter"),
         ("escalated", "inner"),
