@@ -72,7 +72,7 @@ def test_chances_of_pairings_are_close_to_those_of_every_joint_event(seed):
     edges["claimant"], edges["look"] = np.divmod(np.arange(12), 4)
     edges["weight"] = weights.ravel()
 
-    winners, _ = match(edges, 3, 4)
+    winners = match(edges, 3, 4)
 
     assert edges["chance"] == pytest.approx((exact[:, :4] / total).ravel(), abs=0.13)
     assert max(Counter(edges["claimant"][winners[winners >= 0]]).values()) == 1

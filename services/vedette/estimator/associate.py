@@ -7,15 +7,8 @@ import numpy as np
 from vedette.arrays import Array, Ints, Record, Records
 from vedette.estimator.absorb import absorb, on_time
 from vedette.estimator.bank import LOOK, Bank
-from vedette.estimator.chains import (
-    CLUTTER_SCANS,
-    ESTABLISHED,
-    SAME_SWEEP,
-    follow,
-    prune,
-    scan_clutter,
-)
-from vedette.estimator.channels import covers, note_scan, recent_s
+from vedette.estimator.chains import CLUTTER_SCANS, ESTABLISHED, follow, prune, scan_clutter
+from vedette.estimator.channels import SAME_SWEEP, covers, note_scan, recent_s
 from vedette.estimator.geometry import adrift
 from vedette.estimator.history import believe, emitted_s
 from vedette.estimator.matching import match
@@ -160,7 +153,7 @@ def _label(bank: Bank, index: int, looks: Records) -> Records:
     established = prune(bank, index, scan_s)
 
     count = _gate(bank, index, looks, scan_clutter(channel, len(looks) - status.top - established))
-    winners, doubtful = match(bank.edges[:count], status.top, len(looks))
+    winners = match(bank.edges[:count], status.top, len(looks))
     pull = np.empty(4)
     loose, places, spare = np.empty(len(looks), LOOK), np.empty(len(looks), np.int64), 0
     for at, look in enumerate(looks):
@@ -172,8 +165,6 @@ def _label(bank: Bank, index: int, looks: Records) -> Records:
             if channel.clutter > 1.0 or count > len(looks):  # a far look may well be another's
                 share /= max(1.0, edge.d2 / (8.0 if channel.clutter > 1.0 else 5.0))
             look.noise = 255.0 / max(math.floor(share * 255.0 + 0.5), 1)
-        elif doubtful[at]:
-            status.ambiguous += 1
         else:
             loose[spare], places[spare] = looks[at], at
             spare += 1

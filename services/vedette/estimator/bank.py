@@ -193,7 +193,6 @@ STATUS = record(
     too_old="i8",
     too_new="i8",
     unusable="i8",
-    ambiguous="i8",
     shed="i8",
     implausible="i8",
 )

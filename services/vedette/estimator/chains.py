@@ -25,6 +25,7 @@ from vedette.estimator.bank import (
     UNKNOWN,
     Bank,
 )
+from vedette.estimator.channels import SAME_SWEEP
 from vedette.estimator.matching import match
 from vedette.estimator.measure import log_ratio, range_sigma_m, view_volume
 from vedette.estimator.small import norm
@@ -33,7 +34,6 @@ from vedette.jit import kernel
 SPEED_SIGMA_MPS = 25.0
 PUSH_M2PS3 = 100.0
 ESTABLISHED = 8.0  # log odds from which a chain's looks are not counted as clutter
-SAME_SWEEP = 0.4  # of a period: a turning radar stamps each report of one sweep with its own time
 MAX_NEW = 300  # chains started in one scan; the rest of a flood is shed
 LEAST_CLUTTER = 0.1  # false looks a scan
 QUIET_CLUTTER = 0.5  # below this, even a first sighting is worth sharing
@@ -173,7 +173,7 @@ def _pair(bank: Bank, index: int, looks: Records, clutter: float, stride: int) -
                 edge.claimant, edge.look, edge.log_ratio = claimant, at, ratio
                 edge.weight = math.exp(ratio + min(chain.evidence, 4.0))
                 count += 1
-    return match(edges[:count], channel.chains, len(looks))[0]
+    return match(edges[:count], channel.chains, len(looks))
 
 
 @kernel

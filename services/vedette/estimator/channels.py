@@ -23,6 +23,7 @@ from vedette.messages.fusion import LIGHT_MPS, SOUND_MPS
 from vedette.site.model import Site
 
 SLOWEST_PERIOD_S = 10.0
+SAME_SWEEP = 0.4  # of a period: a turning radar stamps each report of one sweep with its own time
 USUAL_FORM = {
     "camera": AZIMUTH | ELEVATION,
     "acoustic": AZIMUTH | ELEVATION,
@@ -110,7 +111,7 @@ def note_scan(channel: Record, scan_s: float) -> None:
     shortest_s = SLOWEST_PERIOD_S
     for index in range(RECENT_SCANS):
         shortest_s = min(shortest_s, channel.gaps_s[index])
-    channel.turning = shortest_s < 0.4 * channel.stated_period_s
+    channel.turning = shortest_s < SAME_SWEEP * channel.stated_period_s
     slower = 1.5 * channel.stated_period_s < shortest_s < SLOWEST_PERIOD_S
     channel.period_s = shortest_s if slower else channel.stated_period_s
     channel.slow_ms = int(1000 * shortest_s) if slower else 0

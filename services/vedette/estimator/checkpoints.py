@@ -104,6 +104,7 @@ def take_up(bank: Bank, row: int, epoch_ns: int, starts: Records, fresh: bool) -
         clear(track.persistent_m2)
         track.first = track.newest = -NO_SLOT
         track.hearsay, track.aloof, track.sensed_s = 0, 0, NEVER_S
+        track.crossed = track.ranged = 0
         track.started_s = status.now_s
         track.seen_s, track.fixed_s = time_s, min(status.now_s, expires_s - status.coast_s)
         track.height_s = time_s if P[2, 2] < (UNKNOWN_HEIGHT_SIGMA_M / 2) ** 2 else NEVER_S

@@ -17,7 +17,7 @@ from vedette.messages.sensing import Observations
 from vedette.site.model import Site
 
 MAX_WAITING = 256
-DROPS = ("too_old", "too_new", "unusable", "ambiguous", "implausible", "shed")
+DROPS = ("too_old", "too_new", "unusable", "implausible", "shed")
 MISTIMED_SHARE = 0.3
 
 
@@ -54,7 +54,7 @@ class Inlet:
             self._heard_db[channel] = scan.noisier_db
             self._told_db[channel] = (*scan.noisier_db, 0, 0, 0)[:3]
         self._reports.append(scan.rows.tobytes())
-        scan_s = (scan.time_ns - self._tracks.epoch_ns) * 1e-9
+        scan_s = self._tracks.seconds(scan.time_ns)
         self._scans += channel, scan_s, len(scan.rows), scan.late_ms / 1e3, scan.period_ms / 1e3
         if scan.identities and channel in self._receivers:
             self._tracks.note_relay(channel)
@@ -64,7 +64,7 @@ class Inlet:
 
     def drain(self, now_ns: int) -> float:
         """Applies all the held scans in one kernel call. Returns the time as kernels count it."""
-        now_s = (now_ns - self._tracks.epoch_ns) * 1e-9
+        now_s = self._tracks.seconds(now_ns)
         if self._scans:
             reports = np.frombuffer(b"".join(self._reports), REPORT)
             take_reports(self._tracks.bank, now_s, reports, np.array(self._scans))

@@ -6,17 +6,16 @@ probabilities with belief propagation (2014).
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vedette.arrays import Ints, Records
 from vedette.jit import kernel
 
 
 @kernel
-def match(edges: Records, claimants: int, looks: int) -> tuple[Ints, NDArray[np.bool_]]:
+def match(edges: Records, claimants: int, looks: int) -> Ints:
     """Sets each edge's `chance` from its `weight`, the odds of that pairing against none.
 
-    Returns, for each look, the edge that wins it or -1, and whether one left over is in doubt.
+    Returns, for each look, the edge that wins it or -1.
     """
     by_claimant, by_look = np.empty(claimants), np.empty(looks)
     for edge in edges:
@@ -51,9 +50,4 @@ def match(edges: Records, claimants: int, looks: int) -> tuple[Ints, NDArray[np.
                     winners[edge.look], by_claimant[edge.claimant] = index, 0.0
         if left == 0:
             break
-    # A look is in doubt only if a claimant that wanted it went without. Otherwise it is spare.
-    doubtful = np.zeros(looks, np.bool_)
-    for edge in edges:
-        wanted = edge.chance > 0.1 and by_claimant[edge.claimant] > 0.0
-        doubtful[edge.look] |= wanted and by_look[edge.look] > 0.5
-    return winners, doubtful
+    return winners

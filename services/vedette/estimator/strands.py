@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from vedette.arrays import Array, Record, Records
-from vedette.estimator.absorb import first_stored_since, row_of
+from vedette.estimator.absorb import FULL_EVIDENCE, first_stored_since, row_of
 from vedette.estimator.bank import AZIMUTH, FEATURES, UNKNOWN, Bank, record
 from vedette.estimator.chains import VALUE, VARIANCE, features, set_features
 from vedette.estimator.channels import recent_s
@@ -58,7 +58,7 @@ def _add(strand: Record, look: Record, f: Array) -> None:
     strand.t += t
     strand.tt += t * t
     strand.last_s, strand.stored_s = max(strand.last_s, look.scan_s), look.stored_s
-    strand.evidence = max(strand.evidence, look.evidence) if strand.label < 0 else 60.0
+    strand.evidence = max(strand.evidence, look.evidence) if strand.label < 0 else FULL_EVIDENCE
     for i in range(FEATURES):
         strand.f[i] += f[VALUE, i]
         strand.ft[i] += f[VALUE, i] * t
