@@ -67,6 +67,26 @@ def test_a_broadcast_that_says_it_is_poor_is_one_honest_track_at_every_node(seed
     assert relayed[-1].observations(site.sensor_index)["sigma_m"] == [40]
 
 
+@pytest.mark.parametrize("rate_hz", [1, 5])
+def test_a_broadcast_that_turns_poor_and_says_so_keeps_its_track(rate_hz):
+    site = site_of(sensor("position", 0, 0, rate_hz=rate_hz))
+    poor = observe(site, 0, STEADY, PLACE, (10, 30), noise=20)
+    poor["sigma_m"] = 100
+    fixes = np.concatenate([observe(site, 0, STEADY, PLACE), poor])
+    assert len(broadcast(site, fixes).tracks.names) == 1
+
+
+@pytest.mark.parametrize("sharp", [0, 1])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_sharp_position_among_poor_ones_starts_an_honest_track(seed, sharp):
+    site = site_of(sensor("position", 0, 0, rate_hz=10, sigma_m=2))
+    fixes = observe(site, 0, STEADY, PLACE, (0, 3), seed, noise=20)
+    fixes["sigma_m"] = 40
+    fixes[sharp] = observe(site, 0, STEADY, PLACE, (0, 3), seed)[sharp]
+    offset_m, sigma_m = errors(run(site, fixes)[0], STEADY)
+    assert (np.linalg.norm(offset_m, axis=1) / sigma_m).max() < 2.5
+
+
 def test_a_broadcast_gains_nothing_by_what_it_says_of_its_accuracy():
     site = site_of(sensor("position", 0, 0), sensor("camera", -150, 0), sensor("camera", 150, 0))
     fixes = observe(site, 0, STEADY, PLACE)

@@ -183,6 +183,10 @@ def _recall(bank: Bank, chain: Record, looks: Records, at: int) -> None:
     first[0] = looks[at]
     first[0].label, first[0].scan_s, first[0].class_index = chain.label, chain.scan_s, -1
     set_features(first[0], chain.value)
+    if chain.form & PLACE:  # it may have stated another sigma than the second look
+        first[0].sigma_m = math.sqrt(chain.cov[0, 0])
+    elif chain.form & AZIMUTH:
+        first[0].sigma_rad = math.sqrt(chain.cov[0, 0])
     absorb(bank, first, 0)
 
 

@@ -67,7 +67,7 @@ def read_broadcast(
     """Reads the first row into the first report and look. Returns -1 if it cannot be used.
 
     Otherwise it returns how many tracks could have sent it, and lists them in `fits`: a cost, the
-    track's row, the squared Mahalanobis distance, and the level distance if the track is vague.
+    track's row, the squared Mahalanobis distance, and the level distance if either is vague.
     """
     status, channel, look = bank.status[0], bank.channels[rows[0].sensor], looks[0]
     linear, count = bank.linear[0], 0
@@ -81,6 +81,7 @@ def read_broadcast(
         return -1
     look.channel, look.scan_s, look.heard_s = rows[0].sensor, scan_s, now_s
     x, P, stated_m = linear.x, linear.P, look.sigma_m
+    held_m = min(stated_m, LOOSE * channel.sigma_m)  # against a track that sensors see
     for row in range(status.top):
         track = bank.tracks[row]
         if track.label == 0:
@@ -90,12 +91,13 @@ def read_broadcast(
             continue
         believe(bank, row, scan_s, x, P)
         add(P, track.persistent_m2, 1.0)
-        look.sigma_m = stated_m if track.aloof else min(stated_m, LOOSE * channel.sigma_m)
+        look.sigma_m = stated_m if track.aloof or track.hearsay else held_m
         linearise(look, channel, x, 0.0, linear)
         look.sigma_m = stated_m
         d2, log_det = surprise(linear, P)
         if d2 < KEEP_D2:
-            level_m = np.hypot(look.z[0] - x[0], look.z[1] - x[1]) if track.aloof == VAGUE else 0.0
+            vague = track.aloof == VAGUE or (track.hearsay and stated_m > held_m)
+            level_m = np.hypot(look.z[0] - x[0], look.z[1] - x[1]) if vague else 0.0
             fit, count = fits[count], count + 1
             fit[0], fit[1], fit[2], fit[3] = d2 + log_det, row, d2, level_m
     return count

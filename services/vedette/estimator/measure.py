@@ -58,7 +58,7 @@ def unpack(report: Record, channel: Record, look: Record) -> bool:
         look.ray[2] = math.sin(elevation)
     elif report.kind == CARTESIAN and abs(a) < FARTHEST_M and abs(b) < FARTHEST_M:
         form = PLACE | (HEIGHT if abs(c) < FARTHEST_M else 0)
-        stated_m = max(channel.sigma_m, d) if d < FARTHEST_M else channel.sigma_m
+        stated_m = min(d, FARTHEST_M) if d > channel.sigma_m else channel.sigma_m
     elif report.kind == PATH_DIFFERENCE and abs(a) < 1e-2:
         form, stated_m = PATH, channel.sigma_path_m
         look.z[0] *= LIGHT_MPS

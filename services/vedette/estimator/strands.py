@@ -39,6 +39,8 @@ STRAND = record(
     ft=("f8", FEATURES),
     ff=("f8", FEATURES),
     variance=("f8", FEATURES),
+    angle_rad2="f8",  # of its looks' variances, since each may state its own
+    length_m2="f8",
 )
 
 
@@ -47,8 +49,9 @@ def _begin(strand: Record, look: Record, label: int, owner: int) -> None:
     strand.label, strand.owner, strand.channel, strand.form = label, owner, look.channel, look.form
     strand.first_s = strand.last_s = look.scan_s
     strand.looks, strand.evidence, strand.t, strand.tt = 0, 0.0, 0.0, 0.0
+    strand.angle_rad2 = strand.length_m2 = 0.0
     for i in range(FEATURES):
-        strand.f[i] = strand.ft[i] = strand.ff[i] = 0.0
+        strand.f[i] = strand.ft[i] = strand.ff[i] = strand.variance[i] = 0.0
 
 
 @kernel
@@ -57,13 +60,15 @@ def _add(strand: Record, look: Record, f: Array) -> None:
     strand.looks += 1
     strand.t += t
     strand.tt += t * t
+    strand.angle_rad2 += look.sigma_rad**2
+    strand.length_m2 += look.sigma_m**2
     strand.last_s, strand.stored_s = max(strand.last_s, look.scan_s), look.stored_s
     strand.evidence = max(strand.evidence, look.evidence) if strand.label < 0 else FULL_EVIDENCE
     for i in range(FEATURES):
         strand.f[i] += f[VALUE, i]
         strand.ft[i] += f[VALUE, i] * t
         strand.ff[i] += f[VALUE, i] ** 2
-        strand.variance[i] = f[VARIANCE, i]
+        strand.variance[i] += f[VARIANCE, i]
 
 
 @kernel
@@ -81,11 +86,15 @@ def _tie(strand: Record, knots: Records, value: Array) -> None:
             slope = (strand.ft[i] / n - mean * mean_s) / spread_s2 if strand.knots == 2 else 0.0
             value[i] = mean + slope * offset_s
             if strand.variance[i] > 0.0:
-                scatter += (strand.ff[i] / n - mean**2 - slope**2 * spread_s2) / strand.variance[i]
+                scatter += (strand.ff[i] - n * (mean**2 + slope**2 * spread_s2)) / strand.variance[
+                    i
+                ]
                 measured += 1 if i > 0 or not strand.form & AZIMUTH else 0
         # Scatter beyond the sensor's noise means that the line is a poor summary.
         excess = max(scatter / measured - 1.5, 0.0)
         knot.noise = strand.knots / n + BIAS_SHARE**2 + excess
+        knot.sigma_rad = math.sqrt(strand.angle_rad2 / n)
+        knot.sigma_m = math.sqrt(strand.length_m2 / n)
         knot.scan_s = strand.first_s + mean_s + offset_s
         set_features(knot, value)
 
