@@ -6,6 +6,7 @@ from vedette.bench.tracking_association import CLUTTERED, jpda_tracks
 from vedette.bench.tracking_flights import followed
 from vedette.bench.tracking_peer import track
 from vedette.bench.tracking_reference import nearest_target, reference_tracks
+from vedette.bench.tracking_scenes import tracked_by
 from vedette.bench.tracking_tables import Estimate, as_paths
 from vedette.messages.sensing import blank_observations
 from vedette.sim.scoring import score
@@ -39,6 +40,14 @@ def test_the_jpda_peer_holds_its_targets_in_clutter():
     scored = score(jpda_tracks(scene), scene.truth)
     assert scored.tracked == 1
     assert scored.rmse_m < 2
+
+
+def test_close_drones_in_clutter_are_followed_as_well_as_jpda_follows_them():
+    scenes = [simulate(CLUTTERED, seed=seed) for seed in range(1, 11)]
+    ours = [
+        score(tracked_by(s.site, s.observations, "central"), s.truth, settle_s=5) for s in scenes
+    ]
+    assert np.mean([each.gospa_m for each in ours]) < 2.58  # JPDA's, which takes a minute to find
 
 
 def test_a_radars_run_is_judged_from_its_fourth_report_and_by_horizontal_distance():

@@ -36,7 +36,7 @@ from vedette.messages.picture import CLASS_HALF_LIFE_S
 
 CHAIN_EVIDENCE = 4.0  # log odds from which a chain is worth pairing
 FULL_EVIDENCE = 60.0
-SURE_NOISE = 3.3  # two tracks of one target share its looks, at a noise of 4
+SURE_NOISE = 3.3  # a look that is claimed with more doubt than this proves nothing
 BARE_BEARING_NOISE = 6.0  # a radio bearing is mostly bias, which must not drag a radar's track
 RANGE_BLUR = 0.1  # for one look a second
 WILD_SIGMAS = 6.0
@@ -92,7 +92,7 @@ def _note(track: Record, seen: Record, look: Record, linear: Record, channel: Re
     gain = min(max(channel.period_s, 0.08), 0.25) / look.noise
     for k in range(linear.count):
         seen.residual[k] += gain * (linear.y[k] - seen.residual[k])
-        seen.miss[k] = linear.y[k]
+        seen.miss[k] = linear.y[k] * math.sqrt(look.noise)
     if look.noise < SURE_NOISE:
         seen.sure_s[seen.sure % RECENT_SCANS] = look.scan_s
         seen.sure += 1

@@ -26,7 +26,7 @@ from vedette.jit import kernel
 from vedette.messages.fusion import CARTESIAN, PATH_DIFFERENCE, POLAR
 
 GATE_SIGMAS = 12.0
-PULL = 0.6  # of the way to the mean of its likely looks; all of it would draw tracks together
+HELD_ODDS = 4.0  # that a sensor which holds a track sees it in one scan
 UNSTATED_CONFIDENCE = 0.8
 HEARSAY_POWER = 0.35  # of the odds of a track of hearsay: it beats clutter, but no sensed track
 
@@ -70,7 +70,7 @@ def _gate(bank: Bank, index: int, looks: Records, clutter: float) -> int:
             continue
         # The odds that it is detected: high while this sensor holds it, and never quite nil.
         holds = scan_s - seen_s < recent_s(channel)
-        odds = 9.0 if holds else 0.5 if covers(channel, x) else 0.01
+        odds = HELD_ODDS if holds else 0.5 if covers(channel, x) else 0.01
         closed = not holds and adrift(track, P, scan_s)
         if channel.turning:  # its true look may well come later in the sweep
             odds = min(odds, 0.3)
@@ -115,7 +115,8 @@ def _hedge(edges: Records, winners: Ints, winner: int, pull: Array) -> float:
     """The share of a look's information that its track gets. Fills in the pull of its other looks.
 
     Doubt between two looks matters as much as they differ; doubt that it was seen at all, fully.
-    Without the pull, two tracks that meet would each take the nearer look, and bounce apart.
+    Share and pull together move the track as JPDA would, by each look times its chance. Without
+    the pull, two tracks that meet would each take the nearer look, and bounce apart.
     """
     edge, first, seen, spread = edges[winner], winner, 0.0, 0.0
     while first > 0 and edges[first - 1].claimant == edge.claimant:
@@ -133,9 +134,10 @@ def _hedge(edges: Records, winners: Ints, winner: int, pull: Array) -> float:
         for k in range(4):
             spread += chance * (other.y[k] - edge.y[k]) ** 2
             pull[k] += chance * (other.y[k] - edge.y[k])
+    blur = 1.0 + 0.5 * spread / total
     for k in range(4):
-        pull[k] *= PULL / total
-    return min(seen, 1.0) ** 2 / (1.0 + 0.5 * spread / total)
+        pull[k] = (edge.y[k] + pull[k] / total) * blur - edge.y[k]
+    return min(seen, 1.0) / blur
 
 
 @kernel

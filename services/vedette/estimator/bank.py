@@ -124,7 +124,7 @@ SEEN = record(
     ray=("f8", 3),
     information=("f8", (3, 3)),  # of its newest look, about position
     residual=("f8", 4),  # a running mean
-    miss=("f8", 4),  # of its newest look
+    miss=("f8", 4),  # of its newest look, in its own sigmas however doubtful it was
     class_evidence=("f8", 3),
     labels="f8",
 )

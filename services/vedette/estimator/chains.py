@@ -27,7 +27,7 @@ from vedette.estimator.bank import (
 )
 from vedette.estimator.channels import SAME_SWEEP
 from vedette.estimator.matching import match
-from vedette.estimator.measure import log_ratio, range_sigma_m, view_volume
+from vedette.estimator.measure import gives_position, log_ratio, range_sigma_m, view_volume
 from vedette.estimator.small import norm
 from vedette.jit import kernel
 
@@ -130,11 +130,13 @@ def prune(bank: Bank, index: int, scan_s: float) -> int:
     channel, chains, established, at = bank.channels[index], bank.chains[index], 0, 0
     while at < channel.chains:
         chain = chains[at]
-        silent_s = scan_s - chain.scan_s
-        lapsed = silent_s > 2.5 * channel.period_s
+        # A chain beside a track has gaps: when that target is missed, the track takes its look.
+        # Positions are given no such grace, since one chain of them is enough for a false track.
+        patient = chain.hits > 1 and not gives_position(chain.form)
+        patience_s = (4.5 if patient else 2.5) * channel.period_s
         if chain.evidence >= ESTABLISHED:
-            lapsed = silent_s > max(4.5 * channel.period_s, 1.0)
-        if lapsed or row_of(bank.labels, chain.label) != UNKNOWN:
+            patience_s = max(4.5 * channel.period_s, 1.0)
+        if scan_s - chain.scan_s > patience_s or row_of(bank.labels, chain.label) != UNKNOWN:
             channel.chains -= 1
             chains[at] = chains[channel.chains]
         else:

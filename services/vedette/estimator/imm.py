@@ -24,8 +24,10 @@ UNKNOWN_CLIMB_SIGMA_MPS = 3.0
 
 # For each mode: how soon an acceleration fades, in s; white jerk, in m^2/s^5; white acceleration,
 # in m^2/s^3; and the share of both that is vertical. Fitted to real and simulated flights at once.
-MOTION = ((0.2, 0.02, 0.004, 0.3), (2.0, 7.0, 0.003, 0.06), (1.1, 110.0, 0.05, 0.18))
-SWITCH_S = ((np.inf, 15, 200), (200, np.inf, 50), (200, 6, np.inf))  # mean wait: from, to
+MOTION = ((0.2, 0.02, 0.004, 0.3), (1.2, 11.0, 0.003, 0.035), (1.1, 110.0, 0.05, 0.18))
+SWITCH_S = ((np.inf, 15, 200), (200, np.inf, 30), (200, 4, np.inf))  # mean wait: from, to
+# Above this speed, the turning mode loses this share of its noise along the path.
+STEADY_MPS, STEADY_SHARE = 8.0, 0.95
 
 SLOT = np.dtype(
     [
@@ -42,7 +44,8 @@ MODEL = np.dtype(
     [
         ("switch", "f8", (MODES, MODES)),  # from, to
         ("F", "f8", (MODES, 3, 3, 3)),  # mode, axis, then position, rate, acceleration twice
-        ("Q", "f8", (MODES, 3, 3, 3)),
+        ("Q", "f8", (MODES, 9, 9)),
+        ("turning_Q", "f8", (3, 3)),  # of one level axis
         ("gain", "f8", (9,)),  # scratch
         ("fit", "f8", (MODES,)),  # scratch
     ]
@@ -68,7 +71,8 @@ def make_model() -> Records:
     for mode, (fade_s, jerk_m2ps5, push_m2ps3, vertical_share) in enumerate(MOTION):
         F, Q = singer(fade_s, jerk_m2ps5, push_m2ps3)
         model["F"][0, mode] = F
-        model["Q"][0, mode] = [Q, Q, Q * vertical_share]
+        model["Q"][0, mode] = np.kron(Q, np.diag([1, 1, vertical_share]))
+    model["turning_Q"] = model["Q"][0, TURNING, ::3, ::3]
     leave = SLOT_S / np.array(SWITCH_S)
     model["switch"][0] = leave + np.diag(1 - leave.sum(axis=1))
     return model
@@ -90,8 +94,12 @@ def add_row(slot: Record, row: Array) -> None:
 
 @kernel
 def set_turn(model: Record, x: Array) -> None:
-    """Makes the turning mode swing the level acceleration round at the rate that x is turning."""
-    rate = abs(x[3] * x[7] - x[4] * x[6]) / (x[3] ** 2 + x[4] ** 2 + 9.0)  # calm in a hover
+    """Makes the turning mode swing the level acceleration round at the rate that x is turning.
+
+    A slow drone darts any way, but a fast one mostly turns. Its braking is left to the hard mode.
+    """
+    speed2 = x[3] ** 2 + x[4] ** 2
+    rate = abs(x[3] * x[7] - x[4] * x[6]) / (speed2 + 9.0)  # calm in a hover
     rate = min(max(rate, 1e-3), 3.0)
     sin, cos = math.sin(rate * SLOT_S), math.cos(rate * SLOT_S)
     for axis in range(2):
@@ -99,6 +107,13 @@ def set_turn(model: Record, x: Array) -> None:
         F[0, 1], F[0, 2] = sin / rate, (1.0 - cos) / rate**2
         F[1, 1], F[1, 2] = cos, sin / rate
         F[2, 1], F[2, 2] = -rate * sin, cos * model.F[TURNING, 2, 2, 2]  # it fades as a climb does
+    steady = STEADY_SHARE * speed2**3 / (speed2**4 + STEADY_MPS**8)  # a soft step, over speed2
+    for p in range(2):
+        for q in range(2):
+            share = (p == q) - steady * x[3 + p] * x[3 + q]
+            for i in range(3):
+                for j in range(3):
+                    model.Q[TURNING, p + 3 * i, q + 3 * j] = share * model.turning_Q[i, j]
 
 
 @kernel
@@ -140,9 +155,9 @@ def _predict(model: Record, slot: Record, mode: int) -> None:
             s, t = P[mode, j, v], P[mode, j, a]
             P[mode, j, p] += pv * s + pa * t
             P[mode, j, v], P[mode, j, a] = vv * s + va * t, av * s + aa * t
-        for i in range(3):
-            for j in range(3):
-                P[mode, p + 3 * i, p + 3 * j] += model.Q[mode, p, i, j]
+    for i in range(9):
+        for j in range(9):
+            P[mode, i, j] += model.Q[mode, i, j]
 
 
 @kernel

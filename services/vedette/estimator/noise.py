@@ -36,13 +36,14 @@ def learn_from_hit(bank: Bank, slot: Record, seen: Record, look: Record) -> None
     channel, linear = bank.channels[look.channel], bank.linear[0]
     gain = LEARNING * min(max(10.0 * channel.period_s, 1.0), 8.0)
     for k in range(linear.count):
-        kind, change2 = linear.kind[k], 0.5 * (linear.y[k] - seen.miss[k]) ** 2
+        kind, miss = linear.kind[k], linear.y[k] * math.sqrt(look.noise)
+        change2 = 0.5 * (miss - seen.miss[k]) ** 2
         if kind == ANGLES:
-            channel.scatter += gain * (min(linear.y[k] ** 2, 9.0) - channel.scatter)
+            channel.scatter += gain * (min(miss**2, 9.0) - channel.scatter)
             channel.jitter += gain * (min(change2, 9.0) - channel.jitter)
         if channel.own and not channel.relays:  # one false broadcaster must not blur the others
             at, h = 3 if kind == RATES else 0, linear.H[k]
-            doubt = variance_along(slot, at, h[at], h[at + 1], h[at + 2])
+            doubt = look.noise * variance_along(slot, at, h[at], h[at + 1], h[at + 2])
             _raise(channel, kind, DB * gain * (min(change2 / (1.3 + 1.5 * doubt), 6.0) - 1.0))
 
 

@@ -48,14 +48,14 @@ def imm_step() -> Iterator[Measure]:
     ours_s = (process_time() - began_s) / REPEATS / len(places_m)
 
     modes = [KalmanFilter(9, 3) for _ in range(MODES)]
-    for kalman, Q in zip(modes, models["Q"][0], strict=True):
+    for kalman in modes:
         kalman.x, kalman.P = slots["mean"][0].copy(), 100 * np.eye(9)
-        kalman.H, kalman.Q = np.eye(3, 9), _nine(Q)
+        kalman.H = np.eye(3, 9)
     peer, theirs_s, apart = IMMEstimator(modes, slots["mu"][0], models["switch"][0]), 0.0, 0.0
     for place_m, slot in zip(places_m, slots[1:], strict=True):
         set_turn(models[0], peer.x)  # FilterPy has no turning model; it gets ours, untimed
-        for kalman, F in zip(modes, models["F"][0], strict=True):
-            kalman.F = _nine(F)
+        for kalman, F, Q in zip(modes, models["F"][0], models["Q"][0], strict=True):
+            kalman.F, kalman.Q = _nine(F), Q
         began_s = process_time()
         peer.predict()
         peer.update(place_m)
