@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vedette.bench import sound_direction, sound_hearing
+from vedette.bench import sound_direction, sound_echoes, sound_hearing
 from vedette.bench.harness import Measure, Options
 from vedette.training.sound.labelled import read_clips
 
@@ -16,6 +16,8 @@ def run(options: Options) -> Iterator[Measure]:
     yield from sound_direction.against_noise(drones, options)
     yield from sound_direction.several_sources(drones)
     yield from sound_direction.wrong_order(drones)
+    yield from sound_echoes.false_misfits(drones)
+    yield from sound_echoes.echoes(drones)
     yield from sound_hearing.talkers(options)
     yield from sound_direction.speed(drones)
     yield from sound_hearing.load(drones)

@@ -1,6 +1,6 @@
 """Says no more of a direction than the array can tell."""
 
-from math import atan2, degrees, hypot, nan
+from math import atan2, degrees, hypot, isnan, nan
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from vedette.sensor_ingest.sound.music import Peak
 from vedette.sensor_ingest.source import Seen
 from vedette.site.sensor import Sensor
 
+UP = np.array([0.0, 0, 1])
 LOWEST_DEG = -5.0  # of a direction and its mirror, one further below the horizon is not the source
 VAGUEST_DEG = 20.0
 IMAGE_DEG = 25.0
+LOW_DEG, PUSH = 15.0, np.radians(3)  # a source this low and its image push each other's peaks
 
 
 def _angles_deg(direction: Array) -> tuple[float, float]:
@@ -25,22 +27,39 @@ def _between_deg(one_deg: float, other_deg: float) -> float:
     return abs(signed_deg(one_deg - other_deg))
 
 
+def distinct(bearings: list[Seen]) -> list[Seen]:
+    """Those that have a direction. Two bare azimuths within their error are one, told twice."""
+    kept: list[Seen] = []
+    for seen in bearings:
+        if not isnan(seen.azimuth_deg) and not any(
+            isnan(seen.elevation_deg)
+            and isnan(other.elevation_deg)
+            and _between_deg(seen.azimuth_deg, other.azimuth_deg) < other.sigma_deg + seen.sigma_deg
+            for other in kept
+        ):
+            kept.append(seen)
+    return kept
+
+
 class Bearings:
     def __init__(self, sensor: Sensor) -> None:
         self._sensor, self._mounting = sensor, Mounting(sensor)
         self._tilted = max(abs(sensor.pitch_deg), abs(sensor.roll_deg)) > 3
 
-    def without_images(self, peaks: list[Peak]) -> list[Peak]:
-        """The ground reflects a source to the same azimuth, as far below the horizon."""
-        true = [self._mounting.turn(*_angles_deg(peak.direction)) for peak in peaks]
+    def without_images(self, peaks: list[Peak], missed: list[Peak]) -> list[Peak]:
+        """The ground reflects a source to the same azimuth, as far below the horizon.
+
+        A scan may find the image alone, so the sources that it `missed` count too.
+        """
+        true = [self._mounting.turn(*_angles_deg(peak.direction)) for peak in peaks + missed]
+        azimuths, rises = np.reshape(true, (-1, 2)).T[..., None]
+        apart_deg = np.hypot(signed_deg(azimuths - azimuths.T), rises + rises.T)
+        images = (rises < 0) & (rises.T > 0) & (apart_deg < IMAGE_DEG)  # image, then its source
+        pushed = images.any(axis=0) & (rises[:, 0] < LOW_DEG)
         return [
-            peak
-            for peak, (azimuth, elevation) in zip(peaks, true, strict=True)
-            if not any(
-                elevation < 0 < above
-                and hypot(_between_deg(azimuth, same), elevation + above) < IMAGE_DEG
-                for same, above in true
-            )
+            peak.widened(PUSH * UP) if pushed[index] else peak
+            for index, peak in enumerate(peaks)
+            if not images[index].any()
         ]
 
     def seen(self, peak: Peak) -> Seen:
@@ -79,7 +98,7 @@ class Bearings:
         return Seen(azimuth_deg, sigma_deg=self._floored(sigma_deg))
 
     def _floored(self, sigma_deg: float) -> float:
-        return round(max(sigma_deg, self._sensor.hearing.least_sigma_deg), 2)
+        return round(max(float(sigma_deg), self._sensor.hearing.least_sigma_deg), 2)
 
     def _standing(self, direction: Array) -> tuple[bool, bool]:
         """Whether a source could be there: over the ground, and in the sensor's field of view."""

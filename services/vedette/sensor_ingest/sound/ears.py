@@ -16,7 +16,7 @@ from vedette.arrays import Array
 from vedette.errors import InputError
 from vedette.sensing.sound import speed_mps
 from vedette.sensor_ingest.sound import channels
-from vedette.sensor_ingest.sound.bearings import Bearings
+from vedette.sensor_ingest.sound.bearings import Bearings, distinct
 from vedette.sensor_ingest.sound.classifier import SHIPPED, Classifier
 from vedette.sensor_ingest.sound.music import Music
 from vedette.sensor_ingest.sound.spectra import HEARD_FRAMES, Samples, Spectra, hop, spectra
@@ -117,21 +117,25 @@ class Ears:
             self._check(time_s, self._between(heard - HEARD_FRAMES, heard))
         if self._fault == DEAF:
             return []
+        most = self._sensor.hearing.max_sources
         peaks, music = [], None if self._fault else self._music
         if music:
             start = max(floor(centre - REACH_FRAMES) + 1, 0)
             weights = np.minimum(REACH_FRAMES - np.abs(np.arange(start, stop) - centre), 1)
             frames = self._between(start, stop)[:, self.working]
-            peaks = music.find(frames, weights, self._sensor.hearing.max_sources)
-        found = self._voices.follow(time_s, self._bearings.without_images(peaks))
+            peaks = music.find(frames, weights, min(most + 1, 3))  # the clearest may be an echo
+        peaks = self._bearings.without_images(peaks, self._voices.missed(time_s, peaks))
+        found = self._voices.follow(time_s, peaks)
         if self._voices.due(time_s, found):
             second = self._between(heard - HEARD_FRAMES, heard)[:, self.working]
             self._voices.judge(time_s, found, second, music)
-        placed = [
-            seen._replace(label="drone", confidence=round(score, 3))
+            if music and self._voices.score() >= threshold:
+                self._voices.find_echoes(time_s, found, second, music)
+        drones = [
+            self._bearings.seen(peak)._replace(label="drone", confidence=round(score, 3))
             for peak, score in self._voices.drones(found, threshold)
-            if not np.isnan((seen := self._bearings.seen(peak)).azimuth_deg)
         ]
+        placed = distinct(drones)[:most]
         if placed:
             self._placed_s = time_s
         elif self._voices.score() >= threshold > 0 and time_s - self._placed_s > UNPLACED_AFTER_S:

@@ -17,6 +17,7 @@ import numpy as np
 
 from vedette.arrays import Array, Ints
 from vedette.sensor_ingest.sound.bands import Band, choose_band
+from vedette.sensor_ingest.sound.bends import Bends
 from vedette.sensor_ingest.sound.spectra import BIN_HZ, BINS, Spectra
 
 FINEST_STEP, COARSEST_STEP = np.radians(2.5), np.radians(5.0)
@@ -43,6 +44,11 @@ class Peak(NamedTuple):
     mirror: Array | None  # another direction that fits as well
     slowness: Array  # what a beam is steered by
 
+    def widened(self, error: Array) -> "Peak":
+        """`error` is a further one, as a vector or as a row for each of its independent parts."""
+        parts = np.atleast_2d(error)
+        return self._replace(covariance=self.covariance + parts.T @ parts)
+
 
 def sphere(step: float) -> Array:
     """Evenly spread unit vectors, on a Fibonacci spiral."""
@@ -68,6 +74,7 @@ class Music:
         _, extents, axes = np.linalg.svd(self.positions_s)
         self._normal = axes[2] if extents[2] < THIN * extents[1] else None
         self._plane = axes[:2] if extents[2] < FLAT * extents[1] else None
+        self.bends = Bends(self.positions_s, 3 if self._plane is None else 2)
         self._misfits = deque[float](maxlen=REMEMBERED)
         # The grid must not step over a main lobe, so a wide array keeps to low frequencies.
         widest_s = float(np.linalg.norm(self._spans_s, axis=1).max())
@@ -89,7 +96,8 @@ class Music:
 
     def find(self, frames: Spectra, weights: Array, most: int) -> list[Peak]:
         """`frames` is frame, microphone, bin; `weights` is for each frame. The clearest first."""
-        band = choose_band(frames, weights, self.bins, min(most, self._size - 1))
+        within = self.bends.trusted(self.bins)
+        band = choose_band(frames, weights, within, min(most, self._size - 1))
         if not band.weights.any():
             return []
         left, claims = band.subspace, list[tuple[Array, Array]]()
@@ -107,7 +115,7 @@ class Music:
             )
             left = outside @ left @ outside
         if len(claims) == 1:
-            return [self._alone(claims[0][0], band.covariance, len(frames))]
+            return [self._alone(claims[0][0], within, band.covariance, len(frames))]
         peaks: list[Peak] = []
         for direction, unclaimed in claims:
             fit = np.minimum(_fit(band.subspace, self.steering(direction, band.bins)), 1)
@@ -134,9 +142,9 @@ class Music:
         by_lag = (pairs.T @ self._to_lags[bins]).real * (2 / self._size)
         return np.asarray(by_lag.take(self._look_up).sum(axis=0))
 
-    def _alone(self, direction: Array, covariance: Spectra, snapshots: int) -> Peak:
+    def _alone(self, direction: Array, within: range, covariance: Spectra, snapshots: int) -> Peak:
         """With no other source to resolve, the likelihood over every bin is the better judge."""
-        size, bins = self._size, np.arange(self.bins.start, self.bins.stop)
+        size, bins = self._size, np.arange(within.start, within.stop)
         fit = _fit(covariance, self.steering(direction, bins))
         own = np.minimum((size * fit - 1) / (size - 1), 1)  # the share of a bin that is the source
         chance = 3 / np.sqrt((size - 1) * (size * snapshots + 1))
@@ -216,6 +224,8 @@ class Music:
         count = weights.sum() ** 2 / (weights @ weights + 1e-30) / NEIGHBOURS
         scatter = SELF_CHOSEN * NEIGHBOURS * gradients.T @ gradients * count / max(count - 2, 0.5)
         covariance = inverse @ (scatter + SLOWNESS_ERROR**2 * bend @ bend.T) @ inverse
+        across_s = self.positions_s @ axes.T
+        covariance += self.bends.variance_s2() * np.linalg.pinv(across_s.T @ across_s)
         if self._plane is not None:
             normal, misfit = np.cross(*self._plane), self._misfit(direction)
             return _lifted(direction, axes.T @ covariance @ axes, normal, misfit)
