@@ -119,3 +119,10 @@ def test_swapped_channels_are_named_and_give_no_bearing(tmp_path):
     rows, said = detect(tmp_path, write_wav(tmp_path / "a.wav", SAMPLES[:, [0, 1, 2, 4, 3, 5]]))
     assert len(rows) == 20 and all(r["class"] == "drone" and not r.get("azimuth_deg") for r in rows)
     assert "out of order (perhaps microphones 4 and 5 are swapped)" in said
+
+
+def test_an_upright_array_says_why_it_gives_no_bearing(tmp_path):
+    upright = RING[:, [0, 2, 1]]
+    path = write_wav(tmp_path / "a.wav", heard(upright, (drone(), 30, 20)))
+    assert "needs a fov_deg" in detect(tmp_path, path, upright)[1]
+    assert "no directions" not in detect(tmp_path, path, upright, fov_deg=160)[1]

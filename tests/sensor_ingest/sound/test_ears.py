@@ -269,3 +269,35 @@ def test_gusts_read_as_wind_and_a_loud_low_sound_does_not():
     assert (
         speeds[0] < 2 and 3 < speeds[1] < 6 and speeds[2] == pytest.approx(2 * speeds[1], rel=0.1)
     )
+
+
+def buzz(size=32_000):
+    """Of the mains, in a cable: 20 dB over `drone`."""
+    turns = np.arange(size) * 2 * np.pi * 100 / 16_000
+    return sum(np.sin(k * turns + k * k) / k**0.5 for k in range(1, 70)) / 3
+
+
+@pytest.mark.parametrize("array_m", [ring(3, 0.08), RING])
+@pytest.mark.parametrize(
+    "spoil", [lambda x: (8 * x).clip(-0.2, 0.2), lambda x: x / 6, lambda x: x + buzz()]
+)
+def test_one_channels_gain_clipping_or_buzz_neither_hides_a_drone_nor_adds_one(array_m, spoil):
+    samples = heard(array_m, (drone(), 70, 30))
+    samples[:, 0] = spoil(samples[:, 0])
+    ears, found = listen(array_m, samples)
+    assert not ears.notes() and all(error_deg(seen, 70, 30) < 1 for [seen] in found.values())
+
+
+@pytest.mark.parametrize("array_m", [LINE, LINE[:2]])
+def test_a_straight_array_hears_past_a_buzz_in_its_first_channel(array_m):
+    samples = heard(array_m, (drone(), 70, 30))
+    samples[:, 0] += buzz()
+    assert all(listen(array_m, samples)[1].values())
+
+
+def test_dead_microphones_that_share_a_buzz_are_left_out():
+    samples = heard(RING, (drone(), 70, 30))
+    samples[:, :2] = buzz()[:, None] / 8
+    ears, found = listen(RING, samples)
+    assert np.flatnonzero(~ears.working).tolist() == [0, 1]
+    assert all(error_deg(seen, 70, 30) < 1 for [seen] in found.values())

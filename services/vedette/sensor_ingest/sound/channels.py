@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.arrays import Array
-from vedette.sensor_ingest.sound.spectra import BIN_HZ, Spectra, power
+from vedette.sensor_ingest.sound.spectra import BIN_HZ, Samples, Spectra, power
 
 BAND = slice(round(200 / BIN_HZ), round(3000 / BIN_HZ))
 RUMBLE = slice(round(30 / BIN_HZ), round(120 / BIN_HZ))
@@ -12,6 +12,7 @@ LOW = np.arange(round(100 / BIN_HZ), round(1000 / BIN_HZ))
 IN_STEP_HZ_M = 65.0  # up to this frequency times gap, sound comes under a fifth of a cycle apart
 SILENCE = 1e-13  # of full scale; the hiss of the best microphone is far more
 FAR_OFF = 100.0  # in power, from the others
+UNEVEN = 2.0  # in power; echoes and chance give less
 WIND_MPS = 5.0  # at which `wind_dbfs` is given
 
 
@@ -31,18 +32,40 @@ def working(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:
     good &= (levels > usual / FAR_OFF) & (levels < usual * FAR_OFF)
     if good.sum() < 3:
         return good
-    level = np.log(powers[:, good].mean(axis=0) + SILENCE / 1e6).mean(axis=0)
+    level = np.sort(powers[:, good].mean(axis=0), axis=0)[good.sum() // 2]  # not one channel's hum
     loudest = np.argsort(level)[-24:] + BAND.start
     covariance = _covariance(frames[:, good][..., loudest])
     own = np.einsum("kmm->km", covariance).real + SILENCE / 1e6
     coherence = (np.abs(covariance) ** 2 / (own[:, :, None] * own[:, None, :])).mean(axis=0)
     np.fill_diagonal(coherence, 0)
+    # Dead ones may share a hum, so the largest group counts. Chance is 1 over the frames.
+    linked = np.linalg.matrix_power(np.eye(len(coherence)) + (coherence > 4 / len(frames)), 15) > 0
+    group = linked[linked.sum(axis=1).argmax()]
     # Coherence falls with distance, so one that stands far out is not expected to share.
     gaps_m = gaps_m[good][:, good]
-    near = np.sort(gaps_m, axis=1)[:, 1] <= 1.1 * gaps_m[coherence > 0.5].max(initial=0)
-    shares = ~near | (coherence.max(axis=1) > 4 / len(frames))  # chance is 1 over the frames
-    good[good] = shares & ~_reversed(frames[:, good], gaps_m)
+    near = gaps_m[group].min(axis=0) <= 1.1 * gaps_m[coherence > 0.5].max(initial=0)
+    good[good] = (group | ~near) & ~_reversed(frames[:, good], gaps_m)
     return good
+
+
+def trims(frames: Spectra) -> Samples:
+    """For each microphone and bin, a factor that evens out gains and turns down one's own hum.
+
+    Sound from afar is as loud at each. If it seems not to be, it fits no direction, and what is
+    left of it passes for a second source.
+    """
+    powers = power(frames).mean(axis=0) + np.float32(SILENCE / 1e6)
+    middle = (len(powers) - 1) // 2
+    usual = np.sort(powers, axis=0)[middle]
+    loudest = np.argsort(usual[BAND])[-48:] + BAND.start
+    gains = np.median(powers[:, loudest] / usual[loudest], axis=1, keepdims=True)
+    gains /= np.sort(gains, axis=0)[middle]
+    gains[(gains < UNEVEN) & (gains > 1 / UNEVEN)] = 1
+    powers /= gains
+    usual, totals = np.sort(powers, axis=0)[middle], powers[:, BAND.start :].sum(axis=1)
+    # An echo also makes single bins louder at one microphone, but hardly their sum.
+    hums = (totals > UNEVEN * np.sort(totals)[middle])[:, None] & (powers > UNEVEN * usual)
+    return np.asarray(np.where(hums, usual / powers, 1) / np.sqrt(gains), np.float32)
 
 
 def _reversed(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:

@@ -85,6 +85,7 @@ class Ears:
         self.working: NDArray[np.bool_] = np.ones(len(self._picked), bool)
         self._worked_s = np.zeros(len(self._picked))
         self._failed_s = np.full(len(self._picked), -inf)
+        self._trims: Samples = np.ones((1, 1), np.float32)
         self._music = self._array(self.working)
         self.directional = self._music is not None
         self.problem = ""  # why it cannot be relied on, once that has lasted
@@ -122,13 +123,14 @@ class Ears:
         if music:
             start = max(floor(centre - REACH_FRAMES) + 1, 0)
             weights = np.minimum(REACH_FRAMES - np.abs(np.arange(start, stop) - centre), 1)
-            frames = self._between(start, stop)[:, self.working]
+            frames = self._trimmed(start, stop)
             peaks = music.find(frames, weights, min(most + 1, 3))  # the clearest may be an echo
         peaks = self._bearings.without_images(peaks, self._voices.missed(time_s, peaks))
         found = self._voices.follow(time_s, peaks)
         if self._voices.due(time_s, found):
-            second = self._between(heard - HEARD_FRAMES, heard)[:, self.working]
-            self._voices.judge(time_s, found, second, music)
+            second = self._trimmed(heard - HEARD_FRAMES, heard)
+            cleanest = int(np.abs(np.log(self._trims)).sum(axis=1).argmin())
+            self._voices.judge(time_s, found, second, cleanest, music)
             if music and self._voices.score() >= threshold:
                 self._voices.find_echoes(time_s, found, second, music)
         drones = [
@@ -161,6 +163,9 @@ class Ears:
         oldest = self._framed - len(self._frames)
         return np.stack(list(islice(self._frames, max(start - oldest, 0), stop - oldest)))
 
+    def _trimmed(self, start: int, stop: int) -> Spectra:
+        return self._between(start, stop)[:, self.working] * self._trims
+
     def _array(self, working: NDArray[np.bool_]) -> Music | None:
         """A straight array knows only a cone about its line, which is no bearing."""
         if working.sum() < 3:
@@ -176,6 +181,8 @@ class Ears:
         if (working != self.working).any():
             self.working, self._music = working, self._array(working)
         frames, fault = frames[:, working], ""
+        if working.any():
+            self._trims = channels.trims(frames)
         if not working.any():
             fault = DEAF
         elif self.directional and self._music is None:

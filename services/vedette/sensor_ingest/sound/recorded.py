@@ -18,6 +18,10 @@ from vedette.tables.observations import Recording
 from vedette.tables.table import Tally
 
 PIECE = 8000  # samples: at most half a second
+UNPLACED = (
+    "no directions: the drone is too faint, or the array is flat and upright, "
+    "and needs a fov_deg that rules out one side"
+)
 
 
 def scans(ears: Ears, blocks: Iterable[Samples], threshold: float = 0.5) -> Iterator[Scan]:
@@ -60,6 +64,9 @@ def detect(
                 winds.setdefault(int(time_s), (stamp_ns(time_s), speed_mps))
     if not found:
         raise InputError(f"{path}: too short; a scan needs a tenth of a second of sound")
+    drones = [seen for _, heard in found for seen in heard]
+    if drones and not notes and all(np.isnan(seen.azimuth_deg) for seen in drones):
+        notes[UNPLACED] = 0
     conditions = np.array([(*wind, np.nan, index, -1) for wind in winds.values()], CONDITION)
     told = tuple(f"from {at_s:.1f} s, {note}" if at_s else note for note, at_s in notes.items())
     return Recording(rows_of(found, index), conditions=conditions, tally=Tally(notes=told))

@@ -143,11 +143,11 @@ class Voices:
         return new or time_s - self._odds.time_s >= JUDGE_EVERY_S
 
     def judge(
-        self, time_s: float, found: list[Voice], frames: Spectra, music: Music | None
+        self, time_s: float, found: list[Voice], frames: Spectra, lone: int, music: Music | None
     ) -> None:
-        """`frames` is the last second: frame, microphone, bin."""
+        """`frames` is the last second: frame, microphone, bin. `lone` is one of those."""
         known = [v for v in self._voices if v in found or v.scans > 2] if music else []
-        sounds = frames[None, :, 0]
+        sounds = frames[None, :, lone]
         if music and known:
             sounds = np.concatenate([_beams(known, frames, music), sounds])
         odds = np.clip(self._classifier.log_odds(power(sounds)), -SUREST, SUREST).tolist()
