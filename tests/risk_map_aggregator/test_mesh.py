@@ -175,8 +175,8 @@ def test_empty_looks_wait_while_a_threat_is_new_and_finds_do_not():
     runner.run(30 * SECOND_NS)
 
     finds = reports["found"].sum()
-    counts = [(at_ns / SECOND_NS, len(each.rows)) for at_ns, node, each in sent if node == "n0"]
-    assert counts == [(11, finds), (20, 20 - finds)]
+    seconds = [at_ns // SECOND_NS for at_ns, node, each in sent if node == "n0" for _ in each.rows]
+    assert seconds == [11] * finds + [20] * (20 - finds)
 
 
 def test_bad_sightings_are_counted_and_refused():

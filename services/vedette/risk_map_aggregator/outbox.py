@@ -13,7 +13,8 @@ from vedette.messages.risk import MAX_ROWS, SIGHTING
 from vedette.risk_map_aggregator.ledger import joined
 from vedette.runtime.core import NEVER_NS
 
-_GAP_NS = SECOND_NS // 4
+# A packet that has begun to cross cannot be recalled for an alert, so each is small.
+_ROWS, _GAP_NS = 6, 35 * SECOND_NS // 1000
 _MAX_WAITING = 20 * MAX_ROWS
 _HUSH_NS = 10 * SECOND_NS
 _CALM_NS = 10 * SECOND_NS  # with no threat, after which the next is news again
@@ -48,8 +49,8 @@ class Outbox:
 
     def take(self, now_ns: int) -> Records:
         """Once it is due."""
-        pressing, self._pressing = self._pressing[:MAX_ROWS], self._pressing[MAX_ROWS:]
-        room = (MAX_ROWS - len(pressing)) * (now_ns >= self.hushed_until_ns)
+        pressing, self._pressing = self._pressing[:_ROWS], self._pressing[_ROWS:]
+        room = (_ROWS - len(pressing)) * (now_ns >= self.hushed_until_ns)
         looks, self._looks = self._looks[:room], self._looks[room:]
         self._free_ns = now_ns + _GAP_NS
         return joined([pressing, looks])
