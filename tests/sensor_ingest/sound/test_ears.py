@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import resample_poly
+from scipy.signal import butter, lfilter, resample_poly
 
 from tests.sounds import RING, SOLID, drone, engine, heard, rumble
 from vedette.sensor_ingest.sound.channels import wind_mps
@@ -61,6 +61,16 @@ def test_three_drones_are_three_bearings():
     found = everything(listen(RING, heard(RING, *sources))[1])
     errors_deg = np.array([[error_deg(seen, *at) for at in truths] for seen in found])
     assert (errors_deg.min(axis=1) < 4).all() and ((errors_deg < 4).sum(axis=0) >= 15).all()
+
+
+@pytest.mark.parametrize("truths", [((20, 30), (140, 50)), ((75, 20), (300, 35))])
+def test_two_drones_on_three_microphones_give_no_side_lobes(truths):
+    triangle, white = ring(3, 0.13), np.random.default_rng(2).normal(0, 0.3, 32_000)
+    whistle = lfilter(*butter(2, (5500, 6500), "band", fs=16_000), white)
+    sources = (drone() + whistle, *truths[0]), (drone(2, 350, 2), *truths[1])
+    found = everything(listen(triangle, heard(triangle, *sources), threshold=0)[1])
+    right = np.array([[error_deg(seen, *at) < 4 for at in truths] for seen in found])
+    assert right.any(axis=1).all() and (right.sum(axis=0) >= 15).all()
 
 
 def test_a_second_drone_is_found_at_one_scan_a_second():

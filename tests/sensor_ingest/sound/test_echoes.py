@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import resample_poly
 
 from tests.sensor_ingest.sound.test_ears import error_deg, everything, listen
 from tests.sounds import RING, SOLID, drone, heard
@@ -9,7 +10,7 @@ from vedette.bench.sound_echoes import PATH_S, among
 from vedette.sensor_ingest.sound.wiring import MISFIT
 from vedette.sim.array_sound import ring, towards, with_hiss
 
-SQUARE = ring(4, 0.1)
+TRIANGLE, SQUARE = ring(3, 0.1), ring(4, 0.1)
 GROUND = (np.array([0, 0, -3.0]), 0.6)
 
 
@@ -50,6 +51,14 @@ def test_a_drone_and_its_echoes_are_one_drone(array_m, mirrors):
     assert all(error_deg(seen, 30, 30) < 5 for seen in bearings)
 
 
+@pytest.mark.parametrize(("count", "rate_hz", "scans_hz"), [(3, 44_100, 10), (16, 22_050, 1)])
+def test_an_echo_is_told_on_any_array_at_any_rate(count, rate_hz, scans_hz):
+    array_m = ring(count, 0.1)
+    samples = resample_poly(scene(array_m, [wall(7)], (drone(3), 30, 30)), rate_hz, 16_000)
+    found = listen(array_m, samples, rate_hz, scans_hz=scans_hz)[1]
+    assert all(error_deg(seen, 30, 30) < 5 for [seen] in found.values())
+
+
 def test_a_fast_drone_and_its_echo_are_one_drone():
     samples = scene(RING, [wall(10)], (drone(3), 30, 30), velocity_mps=(12, -8, 0))
     found = listen(RING, samples)[1]
@@ -69,7 +78,8 @@ def test_an_echo_that_is_louder_than_its_drone_does_not_take_its_place(most):
 def test_two_drones_of_one_model_and_pitch_are_two(mirrors):
     truths = (40, 30), (310, 40)
     sources = [(drone(3, 200, seed), *at) for seed, at in enumerate(truths)]
-    bearings = everything(listen(RING, scene(RING, mirrors, *sources))[1])
+    # A lesser source takes two scans to place.
+    bearings = everything(listen(RING, scene(RING, mirrors, *sources))[1])[1:]
     right = np.array([[error_deg(seen, *at) < 5 for at in truths] for seen in bearings])
     assert right.any(axis=1).all() and (right.sum(axis=0) >= 15).all()
 
@@ -79,6 +89,17 @@ def test_two_steady_whines_of_nearly_one_pitch_are_two():
     bearings = everything(listen(RING, samples, threshold=0)[1])
     for at in ((40, 30), (200, 40)):
         assert sum(error_deg(seen, *at) < 5 for seen in bearings) >= 25
+
+
+def test_on_three_microphones_sigma_covers_the_pull_of_an_echo():
+    sound, inside = drone()[:16_000], []
+    for azimuth_deg in range(0, 120, 15):
+        echo = (0.6 * np.roll(sound, 500), azimuth_deg + 15, 35)
+        samples = heard(TRIANGLE, (sound, azimuth_deg, 35), echo)
+        found = listen(TRIANGLE, samples, threshold=0)[1]
+        firsts = [scan[0] for scan in found.values()]
+        inside += [error_deg(seen, azimuth_deg, 35) < 2.45 * seen.sigma_deg for seen in firsts]
+    assert np.mean(inside) >= 0.95
 
 
 def rough(array_m, seed):

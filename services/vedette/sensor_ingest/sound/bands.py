@@ -1,7 +1,8 @@
 """Chooses the bins in which to look for directions, and finds their signal subspaces.
 
 Half go to the lines that stand highest over their neighbours, which is where a rotor's harmonics
-outdo traffic and wind. The rest go to the bins that say most of a direction: coherent and high.
+outdo traffic and wind. The rest go to bins that are more coherent than their neighbours. That
+spreads them out: bins that crowd together share their side lobes, which then pass for sources.
 """
 
 from typing import NamedTuple
@@ -40,7 +41,7 @@ def choose_band(frames: Spectra, weights: Array, within: range, most_rank: int) 
     height = np.clip(level - uniform_filter1d(level, FLOOR_BINS), 0, 3)
     bins = np.arange(within.start, within.stop)
     lines = np.argsort(-height * np.sqrt(worth * bins))[: CHOSEN // 2]
-    merit = worth * bins
+    merit = worth / (uniform_filter1d(worth, FLOOR_BINS) + 1e-6)
     merit[lines] = np.inf
     chosen = np.sort(np.argsort(-merit)[:CHOSEN])
 

@@ -15,6 +15,7 @@ from vedette.sensor_ingest.sound.spectra import BIN_HZ
 REMEMBERED = 9  # wavefronts
 MOST_CYCLES = 0.08  # of error, in a bin that is used
 LEAST_BINS = 96
+ECHO_S = 20e-6  # as found with speech in simulated rooms
 
 
 def off_plane_s(positions_s: Array, delays_s: Array) -> float:
@@ -26,7 +27,7 @@ def off_plane_s(positions_s: Array, delays_s: Array) -> float:
 class Bends:
     def __init__(self, positions_s: Array, dimensions: int) -> None:
         self._positions_s = positions_s
-        self._spare = max(len(positions_s) - 1 - dimensions, 1)
+        self._spare = len(positions_s) - 1 - dimensions
         self._offs_s = deque[float](maxlen=REMEMBERED)
         self._off_s = 0.0
 
@@ -34,8 +35,10 @@ class Bends:
         self._offs_s.append(off_plane_s(self._positions_s, delays_s))
         self._off_s = max(self._offs_s[-1], float(np.median(self._offs_s)))
 
-    def variance_s2(self) -> float:
+    def variance_s2(self, fit: float) -> float:
         """Of each delay. Few microphones judge it poorly, so it widens about as Student's t."""
+        if not self._spare:  # any delays lie on a plane, so only the source's fit shows an echo
+            return ECHO_S**2 * (1 - fit)
         return (self._off_s * (1 + 2 / self._spare)) ** 2 / self._spare
 
     def trusted(self, bins: range) -> range:

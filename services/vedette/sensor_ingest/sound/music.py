@@ -100,7 +100,7 @@ class Music:
         band = choose_band(frames, weights, within, min(most, self._size - 1))
         if not band.weights.any():
             return []
-        left, claims = band.subspace, list[tuple[Array, Array]]()
+        left, claims = band.subspace, list[tuple[Array, Array, float]]()
         while len(claims) < most:
             direction = self.grid[self._over_grid(band.bins, left, band.weights).argmax()]
             direction = self._climb(direction, band.bins, left, band.weights, steps=1)
@@ -108,20 +108,22 @@ class Music:
             if not self._is_source(band, left, steering, len(claims)):
                 break
             whole = _fit(band.subspace, steering)
-            claims.append((direction, _fit(left, steering) / np.maximum(whole, 1e-6)))
+            mean_fit = min(float(np.average(whole, weights=band.weights)), 1)
+            claims.append((direction, _fit(left, steering) / np.maximum(whole, 1e-6), mean_fit))
             taken = np.clip(2.5 * whole - 1, 0, 1).astype(np.float32)[:, None, None]
             outside = np.eye(self._size, dtype=np.float32) - taken * (
                 steering[:, :, None] * steering[:, None, :].conj()
             )
             left = outside @ left @ outside
         if len(claims) == 1:
-            return [self._alone(claims[0][0], within, band.covariance, len(frames))]
+            [(direction, _, mean_fit)] = claims
+            return [self._alone(direction, mean_fit, within, band.covariance, len(frames))]
         peaks: list[Peak] = []
-        for direction, unclaimed in claims:
+        for direction, unclaimed, mean_fit in claims:
             fit = np.minimum(_fit(band.subspace, self.steering(direction, band.bins)), 1)
             # The others' bins must not pull at it.
             weights = band.weights * np.minimum(unclaimed, 1) * fit**2 / (1.1 - fit)
-            peak = self._settle(direction, band.bins, band.subspace, weights)
+            peak = self._settle(direction, mean_fit, band.bins, band.subspace, weights)
             if not any(np.linalg.norm(peak.slowness - p.slowness) < APART for p in peaks):
                 peaks.append(peak)
         return peaks
@@ -142,7 +144,9 @@ class Music:
         by_lag = (pairs.T @ self._to_lags[bins]).real * (2 / self._size)
         return np.asarray(by_lag.take(self._look_up).sum(axis=0))
 
-    def _alone(self, direction: Array, within: range, covariance: Spectra, snapshots: int) -> Peak:
+    def _alone(
+        self, direction: Array, mean_fit: float, within: range, covariance: Spectra, snapshots: int
+    ) -> Peak:
         """With no other source to resolve, the likelihood over every bin is the better judge."""
         size, bins = self._size, np.arange(within.start, within.stop)
         fit = _fit(covariance, self.steering(direction, bins))
@@ -157,7 +161,7 @@ class Music:
         fits = self._over_grid(bins, covariance, weights)
         if np.linalg.norm((best := self.grid[fits.argmax()]) - direction) > 2 * self._step:
             direction = best
-        peak = self._settle(direction, bins, covariance, weights)
+        peak = self._settle(direction, mean_fit, bins, covariance, weights)
         # In deep noise another lobe may be the true one, which no curvature shows.
         odds = np.exp((fits - fits.max()) * (snapshots * size**2 / NEIGHBOURS / DOUBT))
         gaps = self.grid - peak.slowness
@@ -210,7 +214,9 @@ class Music:
                 break
         return direction
 
-    def _settle(self, direction: Array, bins: Ints, subspace: Spectra, weights: Array) -> Peak:
+    def _settle(
+        self, direction: Array, mean_fit: float, bins: Ints, subspace: Spectra, weights: Array
+    ) -> Peak:
         direction, mirror = self._climb(direction, bins, subspace, weights, steps=5), None
         if self._plane is None and self._normal is not None:
             mirror = direction - 2 * (direction @ self._normal) * self._normal
@@ -225,7 +231,7 @@ class Music:
         scatter = SELF_CHOSEN * NEIGHBOURS * gradients.T @ gradients * count / max(count - 2, 0.5)
         covariance = inverse @ (scatter + SLOWNESS_ERROR**2 * bend @ bend.T) @ inverse
         across_s = self.positions_s @ axes.T
-        covariance += self.bends.variance_s2() * np.linalg.pinv(across_s.T @ across_s)
+        covariance += self.bends.variance_s2(mean_fit) * np.linalg.inv(across_s.T @ across_s)
         if self._plane is not None:
             normal, misfit = np.cross(*self._plane), self._misfit(direction)
             return _lifted(direction, axes.T @ covariance @ axes, normal, misfit)
