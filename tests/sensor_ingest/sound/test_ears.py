@@ -305,6 +305,20 @@ def test_a_straight_array_hears_past_a_buzz_in_its_first_channel(array_m):
     assert all(listen(array_m, samples)[1].values())
 
 
+@pytest.mark.parametrize("hiss", [1e-4, 5e-3])
+@pytest.mark.parametrize("dead", [0, 1])
+def test_two_microphones_hear_a_drone_though_either_gives_only_hiss(dead, hiss):
+    samples = heard(LINE[:2], (drone(), 70, 30))
+    samples[:, dead] = np.random.default_rng(0).normal(0, hiss, len(samples))
+    assert all(listen(LINE[:2], samples)[1].values())
+
+
+def test_a_buzz_in_one_of_two_microphones_is_no_drone():
+    samples = heard(LINE[:2], (engine(), 70, 30))
+    samples[:, 0] += buzz()
+    assert not everything(listen(LINE[:2], samples)[1])
+
+
 def test_dead_microphones_that_share_a_buzz_are_left_out():
     samples = heard(RING, (drone(), 70, 30))
     samples[:, :2] = buzz()[:, None] / 8

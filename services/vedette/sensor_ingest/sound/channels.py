@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.arrays import Array
+from vedette.arrays import Array, Ints
 from vedette.sensor_ingest.sound.spectra import BIN_HZ, Samples, Spectra, power
 
 BAND = slice(round(200 / BIN_HZ), round(3000 / BIN_HZ))
@@ -13,6 +13,7 @@ IN_STEP_HZ_M = 65.0  # up to this frequency times gap, sound comes under a fifth
 SILENCE = 1e-13  # of full scale; the hiss of the best microphone is far more
 FAR_OFF = 100.0  # in power, from the others
 UNEVEN = 2.0  # in power; echoes and chance give less
+MAJORITY = 3  # microphones, of which one can be outvoted
 WIND_MPS = 5.0  # at which `wind_dbfs` is given
 
 
@@ -26,11 +27,11 @@ def working(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:
     powers = power(frames[..., BAND])
     levels = powers.mean(axis=0).sum(axis=1)
     good: NDArray[np.bool_] = levels > SILENCE
-    if good.sum() < 3:
+    if good.sum() < MAJORITY:
         return good
     usual = np.sort(levels[good])[-2]  # most may be dead, and one may crackle
     good &= (levels > usual / FAR_OFF) & (levels < usual * FAR_OFF)
-    if good.sum() < 3:
+    if good.sum() < MAJORITY:
         return good
     level = np.sort(powers[:, good].mean(axis=0), axis=0)[good.sum() // 2]  # not one channel's hum
     loudest = np.argsort(level)[-24:] + BAND.start
@@ -54,6 +55,8 @@ def trims(frames: Spectra) -> Samples:
     Sound from afar is as loud at each. If it seems not to be, it fits no direction, and what is
     left of it passes for a second source.
     """
+    if frames.shape[1] < MAJORITY:
+        return np.ones(frames.shape[1:], np.float32)
     powers = power(frames).mean(axis=0) + np.float32(SILENCE / 1e6)
     middle = (len(powers) - 1) // 2
     usual = np.sort(powers, axis=0)[middle]
@@ -66,6 +69,12 @@ def trims(frames: Spectra) -> Samples:
     # An echo also makes single bins louder at one microphone, but hardly their sum.
     hums = (totals > UNEVEN * np.sort(totals)[middle])[:, None] & (powers > UNEVEN * usual)
     return np.asarray(np.where(hums, usual / powers, 1) / np.sqrt(gains), np.float32)
+
+
+def cleanest(trimmed_by: Samples) -> Ints:
+    """The microphone that needs least trimming. Of two, either may be the bad one, so both."""
+    needs = np.abs(np.log(trimmed_by)).sum(axis=1)
+    return np.arange(len(needs)) if len(needs) < MAJORITY else needs.argmin(keepdims=True)
 
 
 def _reversed(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:

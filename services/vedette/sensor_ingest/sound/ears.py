@@ -129,8 +129,7 @@ class Ears:
         found = self._voices.follow(time_s, peaks)
         if self._voices.due(time_s, found):
             second = self._trimmed(heard - HEARD_FRAMES, heard)
-            cleanest = int(np.abs(np.log(self._trims)).sum(axis=1).argmin())
-            self._voices.judge(time_s, found, second, cleanest, music)
+            self._voices.judge(time_s, found, second, channels.cleanest(self._trims), music)
             if music and self._voices.score() >= threshold:
                 self._voices.find_echoes(time_s, found, second, music)
         drones = [

@@ -12,7 +12,7 @@ from math import exp, inf
 import numpy as np
 from scipy.special import expit, logit
 
-from vedette.arrays import Array
+from vedette.arrays import Array, Ints
 from vedette.sensor_ingest.sound.classifier import Classifier
 from vedette.sensor_ingest.sound.echoes import origins
 from vedette.sensor_ingest.sound.music import Music, Peak
@@ -143,18 +143,19 @@ class Voices:
         return new or time_s - self._odds.time_s >= JUDGE_EVERY_S
 
     def judge(
-        self, time_s: float, found: list[Voice], frames: Spectra, lone: int, music: Music | None
+        self, time_s: float, found: list[Voice], frames: Spectra, lone: Ints, music: Music | None
     ) -> None:
-        """`frames` is the last second: frame, microphone, bin. `lone` is one of those."""
+        """`frames` is the last second: frame, microphone, bin. `lone` are those to judge alone."""
         known = [v for v in self._voices if v in found or v.scans > 2] if music else []
-        sounds = frames[None, :, lone]
+        sounds = frames[:, lone].transpose(1, 0, 2)
         if music and known:
             sounds = np.concatenate([_beams(known, frames, music), sounds])
         odds = np.clip(self._classifier.log_odds(power(sounds)), -SUREST, SUREST).tolist()
         for voice, own in zip(known, odds, strict=False):
             voice.odds.add(time_s, own)
         # The best of several judgements errs high, so beside beams the lone microphone counts less.
-        self._odds.add(time_s, max([*odds[:-1], odds[-1] - bool(known)]))
+        beams, alone = odds[: len(known)], odds[len(known) :]
+        self._odds.add(time_s, max([*beams, max(alone) - bool(known)]))
 
     def find_echoes(self, time_s: float, found: list[Voice], frames: Spectra, music: Music) -> None:
         voices = [v for v in self._voices if v.found_s == time_s or v.scans > 2]
