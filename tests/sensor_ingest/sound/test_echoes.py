@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import resample_poly
 
 from tests.sensor_ingest.sound.test_ears import error_deg, everything, listen
-from tests.sounds import RING, SOLID, drone, heard
+from tests.sounds import RING, SOLID, drone, engine, heard
 from vedette.bench.sound_echoes import PATH_S, among
 from vedette.sensor_ingest.sound.wiring import MISFIT
 from vedette.sim.array_sound import ring, towards, with_hiss
@@ -72,6 +72,14 @@ def test_an_echo_that_is_louder_than_its_drone_does_not_take_its_place(most):
     samples = heard(RING, (0.7 * drone(), 30, 30), (np.roll(drone(), 400), 150, 30))
     bearings = everything(listen(RING, samples, hearing={"max_sources": most})[1])
     assert len(bearings) >= 18 and all(error_deg(seen, 30, 30) < 3 for seen in bearings)
+
+
+@pytest.mark.parametrize("azimuth_deg", [30, 40])
+def test_a_drone_on_the_side_of_an_engines_echo_is_not_put_at_the_engine(azimuth_deg):
+    echo = (0.7 * np.roll(engine(3), 500), 30, 15)
+    samples = heard(RING, (engine(3), 200, 10), echo, (drone(3), azimuth_deg, 20))
+    bearings = everything(listen(RING, samples)[1])[1:]  # a lesser source takes two scans to place
+    assert len(bearings) >= 25 and all(20 < seen.azimuth_deg < 50 for seen in bearings)
 
 
 @pytest.mark.parametrize("mirrors", [[], [GROUND], [(wall(6)[0], 0.6)]])

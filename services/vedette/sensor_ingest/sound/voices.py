@@ -32,6 +32,7 @@ FLICKER_S = 0.45  # echoes blend into false sources, most of which are gone by t
 PULL = np.radians(1.5)  # of a wall's echoes on a bearing; all bins agree on it, so none shows it
 LOADING = 0.03  # limits the noise that nulls let in, where the array is small for the wavelength
 BEHIND = 4.0  # log-odds: a beam that trails the best by more only holds what leaks from it
+NO_DRONE = -1.5  # log-odds, under which a drone's direct sound hardly ever falls
 
 
 @dataclass
@@ -170,9 +171,15 @@ class Voices:
             voice.compared_s = time_s
 
     def _origin(self, voice: Voice) -> Voice:
-        """Itself, unless it is an echo of one that is still heard. That may be an echo too."""
+        """Itself, unless it is an echo of one that is still heard. That may be an echo too.
+
+        An engine's echo sounds no more like a drone than the engine does, unless one is there too.
+        """
+        least = min(voice.odds.value - BEHIND / 2, NO_DRONE)
         for _ in self._voices:
             if voice.echo_of not in self._voices or self._scan_s - voice.echoed_s > ECHO_LASTS_S:
+                break
+            if voice.echo_of.odds.weight and voice.echo_of.odds.value < least:
                 break
             voice = voice.echo_of
         return voice
