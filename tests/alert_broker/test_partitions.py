@@ -92,3 +92,31 @@ def test_a_drone_that_came_after_a_node_was_lost_is_still_one_incident():
 
     assert scene.statuses(29)["a"] == {alert_of(track(5)): "open"}
     assert len(scene.told()) == 1
+
+
+@pytest.mark.parametrize("lag_s", [0, 0.6])
+def test_the_loss_of_a_node_does_not_make_news_of_every_gap(lag_s):
+    scene = split(until_s=70)
+    for start_s in range(2, 80, 10):
+        scene.fly(start_s, start_s + 5, FIRST, nodes="a")
+        scene.fly(start_s + lag_s, start_s + lag_s + 5, FIRST, nodes="b")
+
+    assert len(scene.run(80).told()) == 1
+
+
+@pytest.mark.parametrize("answered_before", [False, True])
+def test_an_id_that_each_side_revived_takes_no_answer_across_until_it_heals(answered_before):
+    scene = split(until_s=30)
+    scene.fly(2, 11, FIRST)
+    scene.lose(11, FIRST)
+    scene.fly(17, 29, FIRST, nodes="ab", **FAR)
+    scene.lose(29, FIRST, nodes="ab")
+    scene.fly(17, 50, FIRST, nodes="c")
+    scene.fly(31, 50, FIRST, nodes="ab")
+    if answered_before:
+        scene.ask(4, "b", "ack", alert_of(FIRST))
+    scene.ask(20, "a", "ack", alert_of(FIRST))
+
+    assert statuses_of(scene, 40, FIRST) == ["open"] * 3
+    scene.ask(41, "a", "ack", alert_of(FIRST))
+    assert statuses_of(scene, 49, FIRST) == ["acknowledged"] * 3

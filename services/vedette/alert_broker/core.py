@@ -64,7 +64,7 @@ class Broker(Core):
         self._policy = Policy(site)
         self._health = Health(site, node_id, now_ns)
         self._episodes = Episodes(
-            site, self._ledger, self._link, self._supersede, self._health.parted_ns
+            site, self._ledger, self._link, self._supersede, self._health.absent_ns
         )
         self._hearsay = Hearsay(self._episodes)
         self._outbox = Outbox(site, node_id, self._ledger, self._health.is_up, self.counts)
@@ -109,6 +109,7 @@ class Broker(Core):
                 self._health.on_mesh(now_ns, message)
                 if message.joined:
                     self._beat_ns = now_ns
+                    self._episodes.on_return(now_ns, message.joined)
                     self._catch_up()
             case BrokerBeat():
                 if self._health.on_beat(now_ns, message):

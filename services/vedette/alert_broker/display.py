@@ -46,7 +46,7 @@ class Display:
     def show(self, now_ns: int, alert: Alert, history: History) -> AlertView:
         view = self.view(now_ns, alert, history)
         alert.dismissed = view.status == "cleared"
-        alert.answered = history.answered
+        alert.answered = bool(history.actions)
         if alert.ended_ns is None and alert.dismissed:
             alert.ending = f"{DONE[view.verdict or 'clear'].capitalize()} by {view.by}."
         if view.level != (alert.shown or "cleared"):

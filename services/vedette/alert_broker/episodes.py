@@ -13,8 +13,8 @@ that a node now out of reach knows of may be answered there, for whatever that s
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from vedette.alert_broker.ledger import Ledger, seniority
 from vedette.alert_broker.likeness import (
@@ -28,7 +28,7 @@ from vedette.alert_broker.likeness import (
     replaceable,
 )
 from vedette.alert_broker.policy import History
-from vedette.messages.alerts import Fault
+from vedette.messages.alerts import Action, Fault
 from vedette.messages.base import SECOND_NS
 from vedette.messages.threat import Threat, Threats
 from vedette.site.model import Site
@@ -55,6 +55,8 @@ class Alert:
     excused_ns: float = -math.inf  # if back by then, other nodes may have seen it all along
     replaceable: bool = False  # it has just been found again, and may be another drone
     doubted_ns: float = -math.inf  # an answer from before then may be for another drone
+    # The same for each node that was out of reach when it was found: until that node returns.
+    strangers_ns: dict[str, float] = field(default_factory=dict)
     # Kept by the broker.
     shown: str = ""  # the level in its last row
     shown_track: str = ""
@@ -68,6 +70,11 @@ class Alert:
     @property
     def followed(self) -> bool:
         return self.missing_ns is None and self.ended_ns is None
+
+    def doubts(self, action: Action) -> bool:
+        """Whether that may have been meant for another drone."""
+        stranger_ns = self.strangers_ns.get(action.node_id, -math.inf)
+        return action.time_ns < max(self.doubted_ns, stranger_ns)
 
     @property
     def last_seen(self) -> Threat:
@@ -86,7 +93,7 @@ def _believed_until_ns(now_ns: int, threat: Threat) -> float:
 class Episodes:
     """Speaks through `link(kept_id, other_id)`, `retire(alert, kept_id)` and `changed`.
 
-    `parted_ns` says when the last of the nodes that are out of reach was lost, if any is.
+    `absent_ns` gives the nodes that are out of reach, and since when.
     """
 
     def __init__(
@@ -95,13 +102,13 @@ class Episodes:
         ledger: Ledger,
         link: Callable[[str, str], None],
         retire: Callable[[Alert, str], None],
-        parted_ns: Callable[[], int | None],
+        absent_ns: Callable[[], dict[str, int]],
     ) -> None:
         self._site = site
         self._ledger = ledger
         self._link = link
         self._retire = retire
-        self._parted_ns = parted_ns
+        self._absent_ns = absent_ns
         self._max_gap_s = site.alerts.refind_s + COAST_S
         self.alerts: dict[str, Alert] = {}
         self.changed: dict[str, None] = {}  # ids, as an ordered set
@@ -121,8 +128,8 @@ class Episodes:
         family = self._ledger.family(alert.alert_id, self.alerts)
         return History.of(self._ledger.entries(family), alert.spell)
 
-    def is_divided(self, alert: Alert) -> bool:
-        at_ns = self._parted_ns()
+    def _is_divided(self, alert: Alert) -> bool:
+        at_ns = max(self._absent_ns().values(), default=None)
         return at_ns is not None and (alert.opened_ns <= at_ns or born_by(alert.threat, at_ns))
 
     def on_threats(self, now_ns: int, message: Threats) -> None:
@@ -219,6 +226,11 @@ class Episodes:
             self._retire(alert, root_id)
             self.remove(alert)
 
+    def on_return(self, now_ns: int, node_ids: Sequence[str]) -> None:
+        for alert in self.alerts.values():
+            for node_id in alert.strangers_ns.keys() & node_ids:
+                alert.strangers_ns[node_id] = min(alert.strangers_ns[node_id], now_ns)
+
     def expire(self, now_ns: int, refind_ns: int, caveat: str) -> None:
         """Ends what has been missing too long. Not called while this node cannot see."""
         for alert in list(self.alerts.values()):
@@ -257,6 +269,8 @@ class Episodes:
             watched = alert.explained or alert.hearsay or now_ns <= alert.excused_ns
             if not watched and replaceable(alert.last_seen, threat.packet.time_ns):
                 alert.replaceable, self.changed[alert.alert_id] = True, None
+                if self._is_divided(alert):
+                    alert.strangers_ns |= dict.fromkeys(self._absent_ns(), math.inf)
             alert.excused_ns = -math.inf
         if alert.hearsay and threat.level == "advisory" and not threat.sensor_ids:
             threat = old.model_copy(update={"subject": threat.subject})  # it only coasts here
@@ -294,7 +308,8 @@ class Episodes:
             fits = [
                 (self._miss(a, threat), a.alert_id)
                 for a in missing
-                if self._awaits(a) and not (self.is_divided(a) and replaceable(a.last_seen, now_ns))
+                if self._awaits(a)
+                and not (self._is_divided(a) and replaceable(a.last_seen, now_ns))
             ]
             if fits and min(fits)[0] <= 1:
                 alert = self.alerts[min(fits)[1]]
@@ -314,7 +329,7 @@ class Episodes:
         return miss(lost.last_seen, new, self._may_be_answered(lost), self._max_gap_s)
 
     def _may_be_answered(self, alert: Alert) -> bool:
-        return alert.answered or self.is_divided(alert)
+        return alert.answered or self._is_divided(alert)
 
     def _takes_answers(self, lost: Alert, new: Threat, came_ns: int) -> bool:
         alike = miss(lost.last_seen, new, True, self._max_gap_s) <= 1

@@ -105,10 +105,9 @@ class Health:
         cut_off = f"{self._node_id}/service/consensus-peer" in self._own
         return not cut_off and node_id in self._reachable and f"{node_id}/node" not in self._own
 
-    def parted_ns(self) -> int | None:
-        """When the last of the nodes that are out of reach was lost, if any is."""
-        absent = self._reached_ns.keys() - self._reachable
-        return max((self._reached_ns[node_id] for node_id in absent), default=None)
+    def absent_ns(self) -> dict[str, int]:
+        """The nodes that are out of reach, and since when."""
+        return {n: at_ns for n, at_ns in self._reached_ns.items() if n not in self._reachable}
 
     def beat(self, now_ns: int) -> BrokerBeat:
         # Or a restart would tell the other nodes that its faults are mended.

@@ -56,7 +56,7 @@ class History:
     endings: list[Notice]
     answers: list[Action]
     approved: bool
-    acted_ns: float  # the first answer or approval
+    actions: list[Action]  # answers and approvals
     remarks: list[Remark]  # of every spell
     since_ns: float  # the last fact of an earlier spell
 
@@ -74,14 +74,10 @@ class History:
             [notice for notice in notices if notice.cause == "cleared"],
             [action for action in actions if action.verb != "approve"],
             any(action.verb == "approve" for action in actions),
-            actions[0].time_ns if actions else math.inf,
+            actions,
             [entry for entry in ordered if isinstance(entry, Remark)],
             max((fact.time_ns for fact in facts if fact.spell < spell), default=-math.inf),
         )
-
-    @property
-    def answered(self) -> bool:
-        return self.acted_ns < math.inf
 
     def verdict(self, answer: Action | None) -> tuple[Verdict, str]:
         """The last one, and whose. One that cleared the alert lasts only while that stands."""

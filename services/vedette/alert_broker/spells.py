@@ -14,8 +14,7 @@ CALM_NS = 30 * SECOND_NS  # harmless for this long, a track that threatens again
 def present_spell(now_ns: int, alert: Alert, episodes: Episodes) -> History:
     """Starts a new one if that is due."""
     history = episodes.history(alert)
-    replaced = alert.replaceable and (history.answered or episodes.is_divided(alert))
-    if replaced or history.acted_ns < alert.doubted_ns:
+    if any(alert.replaceable or alert.doubts(action) for action in history.actions):
         alert.spell, alert.calm = history.spell + 1, None
         history = episodes.history(alert)
     # No later than now, or after a step of the clock no answer would ever count.
