@@ -1,7 +1,7 @@
 """The rules that ours is compared with, each as a score from 0 to 1 for a threshold to act on.
 
 printed      the published rule that ours grew from: an index of distance and closing speed, added
-             to a Beta posterior once for each node in each message, and never forgotten
+             to a Beta posterior once for each node at each tick, and never forgotten
 fuzzy only   our fuzzy index, with no memory
 Bayes only   our fading posterior, fed yes or no: does straight flight enter within the horizon?
 """
@@ -36,7 +36,7 @@ def peak_scores(scene: Scene) -> Array:
 
     The axes are: each rule by itself, or all told of birds and friends by ours; rule; target.
     """
-    horizon_s = scene.world.site.threat.horizon_s
+    horizon_s, tick_hz = scene.world.site.threat.horizon_s, scene.world.site.tracking.publish_hz
     printed: dict[int, Array] = defaultdict(lambda: np.zeros(2))
     crisp: dict[int, Array] = defaultdict(lambda: np.zeros(2))
     rows, before_s = [], 0.0
@@ -46,7 +46,8 @@ def peak_scores(scene: Scene) -> Array:
         for track, case in zip(picture.tracks, assessor.cases, strict=True):
             state, track_id, nodes = track["state"], track["track_id"], case["nodes"]
             index, enters = printed_index(state), float(case["entry_s"] <= horizon_s)
-            printed[track_id] += nodes * np.array([index, 1 - index])
+            # By time: pictures come faster after a birth, which would overweigh a far-off start.
+            printed[track_id] += nodes * tick_hz * step_s * np.array([index, 1 - index])
             crisp[track_id] *= 0.5 ** (step_s / HALF_LIFE_S)
             crisp[track_id] += nodes * LOOKS_HZ * step_s * np.array([enters, 1 - enters])
             gated = case["sigma_m"] < 1 and nodes >= 2
