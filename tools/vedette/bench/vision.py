@@ -1,4 +1,4 @@
-"""The shipped picture models on the test clips. `--full` also compares distillations."""
+"""The shipped picture models on the test clips. `--full` adds folds and distillations."""
 
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -41,8 +41,9 @@ def run(options: Options) -> Iterator[Measure]:
     size_mb = sum(path.stat().st_size for path in SHIPPED.glob("*.onnx")) / 1e6
     yield Measure.at_most("picture models together", size_mb, "MB", 18)
     if find_spec("torch"):
-        from vedette.bench import vision_distilling
+        from vedette.bench import vision_distilling, vision_folds
 
         yield from vision_distilling.speeds()
         if options.full:
+            yield from vision_folds.cross_validate(options, items)
             yield from vision_distilling.compare(options, items)

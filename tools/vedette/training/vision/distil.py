@@ -28,6 +28,11 @@ class Lessons(NamedTuple):
         features = [stage / (stage.std() + 1e-6) for stage in centred]
         return cls(logits.float(), features, list(map(_attention, stages)))
 
+    @classmethod
+    def blank(cls, count: int) -> "Lessons":
+        """For a student with no teacher."""
+        return cls(torch.zeros(count, 0), [], [])
+
     @property
     def widths(self) -> list[int]:
         return [stage.shape[1] for stage in self.features]

@@ -24,6 +24,7 @@ FOLLOW_EVERY, FOLLOW_FRAMES = 3, 30  # ten looks a second, for a second after ea
 
 class Scores(NamedTuple):
     drones: dict[str, Tally]  # by clip
+    suspects: Tally  # drones, and things with no class, which the mesh takes for drones
     anything: Tally  # whatever its class
     cpu_s: dict[tuple[int, ...], list[float]]  # of each frame, by size; decoding included
 
@@ -31,22 +32,25 @@ class Scores(NamedTuple):
         return sum((t for clip, t in self.drones.items() if clip.startswith(prefix)), Tally())
 
 
-def score_detector(items: Iterable[Item], folder: Path, **seeing: object) -> Scores:
-    """Each frame of a video is a scan. Each still stands alone."""
+def score_detector(items: Iterable[Item], folder: Path, every: int = 1, **seeing: object) -> Scores:
+    """One frame in `every` of a video is a scan. Each still stands alone."""
     given = {"id": "camera", "kind": "camera", "position_m": (0, 0, 0), "fov_deg": 40}
     sensor = Sensor.model_validate(given | {"seeing": {"model": str(folder), **seeing}})
     eye, task = Eye(sensor, 0, Path()), SensorTask(sensor_id=sensor.id)
-    drones, anything, cpu_s = defaultdict[str, Tally](Tally), Tally(), defaultdict(list)
+    drones, cpu_s = defaultdict[str, Tally](Tally), defaultdict(list)
+    suspects = anything = Tally()
     for count, item in enumerate(items):
         start_ns, began_s = count * 10**6 * SECOND_NS, time.process_time()
-        for at, (picture, marks) in enumerate(item.frames()):
-            look = eye.look(start_ns + at * SECOND_NS // FRAMES_HZ, picture, task)
+        for at, (picture, marks) in enumerate(item.frames(every)):
+            look = eye.look(start_ns + at * every * SECOND_NS // FRAMES_HZ, picture, task)
             cpu_s[picture.shape[1::-1]].append(time.process_time() - began_s)
-            said = look.boxes[[thing.label == "drone" for thing in look.seen]]
-            drones[item.clip] += Tally.of(said[:, :2], marks.boxes[marks.classes == 0])
-            anything += Tally.of(look.boxes[:, :2], marks.boxes)
+            places, marked = look.boxes[:, :2], marks.boxes[marks.classes == 0]
+            labels = np.array([thing.label for thing in look.seen], str)
+            drones[item.clip] += Tally.of(places[labels == "drone"], marked)
+            suspects += Tally.of(places[np.isin(labels, ("drone", ""))], marked)
+            anything += Tally.of(places, marks.boxes)
             began_s = time.process_time()
-    return Scores(dict(drones), anything, dict(cpu_s))
+    return Scores(dict(drones), suspects, anything, dict(cpu_s))
 
 
 def score_followers(

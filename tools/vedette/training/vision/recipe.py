@@ -68,37 +68,47 @@ class Recipe:
         return model
 
     @cached_property
+    def _crops(self) -> classifier.Crops:
+        return self.sightings.draw(self._rng(2), self._count("pool", 64))
+
+    @cached_property
     def pool(self) -> tuple[classifier.Crops, Lessons]:
-        crops = self.sightings.draw(self._rng(2), self._count("pool", 64))
-        teacher = self.teacher
+        crops, teacher = self._crops, self.teacher
         self.run.say(f"the teacher looks at {len(crops.labels):,} crops")
         return crops, classifier.lessons_of(self.run, teacher, crops.squares)
 
     @cached_property
+    def _pairs(self) -> follower.Pairs:
+        return follower.draw_pairs(self._rng(3), self._shots, self._count("pairs", 32))
+
+    @cached_property
     def pairs(self) -> tuple[follower.Pairs, Lessons]:
-        pairs = follower.draw_pairs(self._rng(3), self._shots, self._count("pairs", 32))
+        pairs = self._pairs
         lessons = classifier.lessons_of(self.run, self.teacher, pairs.squares)
         self._rng(4)
         steps = max(1, self._count("follower") // 3)
         return pairs, follower.teach_following(self.run, steps, pairs, lessons)
 
     def classifier(self, method: str) -> resnet.ResNet:
-        pool, draw = self.pool, self.sightings.draw_widely
+        crops, draw = self._crops, self.sightings.draw_widely
+        lessons = Lessons.blank(len(crops.squares)) if method == "none" else self.pool[1]
         self._rng(5)
         model = resnet.make_student(NOTHING + 1, self.student_weights)
         stage = f"classifier-{method}"
-        classifier.train_student(self.run, stage, self._steps, model, method, *pool, draw)
+        classifier.train_student(self.run, stage, self._steps, model, method, crops, lessons, draw)
         return model
 
     def write(self, method: str) -> resnet.ResNet:
-        """Trains everything, and writes the three models. Gives the classifier."""
-        student, pairs = self.classifier(method), self.pairs
+        """Trains what the method needs, and writes the three models. Gives the classifier."""
+        student, pairs = self.classifier(method), self._pairs
+        lessons = Lessons.blank(len(pairs.squares)) if method == "none" else self.pairs[1]
         self._rng(6)
         tracking, stage = follower.Follower(copy.deepcopy(student)), f"follower-{method}"
-        follower.train_follower(self.run, stage, self._count("follower"), tracking, method, *pairs)
+        steps = self._count("follower")
+        follower.train_follower(self.run, stage, steps, tracking, method, pairs, lessons)
         if self.run.leads:
             folder = self.run.out_dir
             (folder / "proposer.onnx").write_bytes(self._proposer[1])
-            export(student, "classifier", folder, standardise(self.pool[0].squares[:512]))
-            export(tracking, "follower", folder, standardise(pairs[0].squares[:512]))
+            export(student, "classifier", folder, standardise(self._crops.squares[:512]))
+            export(tracking, "follower", folder, standardise(pairs.squares[:512]))
         return student

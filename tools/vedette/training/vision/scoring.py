@@ -1,5 +1,6 @@
 """Scores a detector's drones against labelled boxes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -46,6 +47,15 @@ class Tally:
     @property
     def f1(self) -> float:
         return 2 * self.hits / (self.said + self.marked) if self.said + self.marked else np.nan
+
+
+def f1_interval(clips: Iterable[Tally]) -> tuple[float, float]:
+    """95%, by the bootstrap over clips: the frames of one clip are right or wrong together."""
+    counts = np.array([(2 * clip.hits, clip.said + clip.marked) for clip in clips])
+    drawn = np.random.default_rng(0).integers(len(counts), size=(2000, len(counts)))
+    right, out_of = counts[drawn].sum(axis=1).T
+    low, high = np.percentile(right[out_of > 0] / out_of[out_of > 0], (2.5, 97.5))
+    return float(low), float(high)
 
 
 def accuracy(logits: NDArray[Any], labels: Ints, top: int = 1) -> float:
