@@ -1,5 +1,6 @@
 """The shipped models, on rendered pictures."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -51,6 +52,15 @@ def test_a_shaking_camera_loses_nothing_and_an_empty_sky_shows_nothing():
 def test_what_the_edge_cuts_is_not_reported_until_it_is_in_view():
     looks = watch(picture([(x, 100)], span_px=40, seed=x) for x in (4, 5, 40, 42, 44, 46))
     assert [len(look.seen) for look in (*looks[:2], looks[-1])] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("text", ["CAM 1", "2027-01-02 19:40:06", "PTZ 04"])
+@pytest.mark.parametrize(("size", "tone"), [(0.4, 255), (0.6, 0), (1, 255)])
+def test_a_cameras_caption_is_not_reported_and_hides_no_drone(text, size, tone):
+    frame = picture([(200, 170)], (400, 256))
+    cv2.putText(frame, text, (30, 50), cv2.FONT_HERSHEY_SIMPLEX, size, (tone,) * 3, 2)
+    [look] = watch([frame])
+    assert look.boxes[:, :2] == pytest.approx(np.array([(200, 170)]), abs=2)
 
 
 def test_the_follower_carries_a_drone_between_searches_and_lets_go_when_it_leaves():

@@ -1,4 +1,4 @@
-"""Draws made-up multicopters, birds, aeroplanes and helicopters, from any side.
+"""Draws made-up things that fly, from any side, and masts, twigs and captions, which do not.
 
 Real clips show few kinds of each, and a classifier that has only those calls any new shape with
 limbs a drone. A figure is strokes in three dimensions: forward, sideways and up, about 1 across.
@@ -11,12 +11,14 @@ import numpy as np
 from numpy.random import Generator
 
 from vedette.arrays import Array
-from vedette.sensor_ingest.vision.pixels import CLASSIFY_SPAN, CROP_PX, Picture
+from vedette.sensor_ingest.vision.pixels import CLASSIFY_SPAN, CROP_PX, NOTHING, Floats, Picture
 
 Stroke = tuple[
     Sequence[tuple[float, float, float]], float
 ]  # a line or a filled outline; its thickness
 CANVAS_PX = 96
+THERMAL_SHARE, CAPTION_SHARE = 0.45, 0.1
+_LETTERS = list("ABCDEFGHIJKLMNOPRSTUVWXYZabcdeghmnoprstu" + 4 * "0123456789" + ":::///--  ")
 
 
 def _mirrored(strokes: list[Stroke]) -> list[Stroke]:
@@ -90,8 +92,22 @@ def _helicopter(rng: Generator) -> list[Stroke]:
     return strokes + _mirrored([(skid, 0.015), ([(0.15, 0.05, 0), (0.15, 0.1, -0.17)], 0.015)])
 
 
-KINDS = ((_multicopter, 0), (_bird, 1), (_aeroplane, 2), (_helicopter, 2))  # with its class
-KIND_SHARES = (0.3, 0.22, 0.28, 0.2)
+def _fixture(rng: Generator) -> list[Stroke]:
+    """A mast, a lamp or a twig. It reaches out of the crop, as nothing that flies does."""
+    pick, twig = rng.uniform, rng.random() < 0.4
+    lean = pick(0, 2 * np.pi) if twig else rng.normal(0, 0.05)
+    along = np.array([0, np.sin(lean), -np.cos(lean)])
+    strokes: list[Stroke] = [([tuple(-pick(0, 0.4) * along), tuple(30 * along)], pick(0.03, 0.14))]
+    for _ in range(rng.integers(1, 7 if twig else 4)):
+        root, arm = pick(-0.1, 0.6) * along, rng.normal(0, 0.3, 3) * (1, 1, 1 if twig else 0.1)
+        ends = [tuple(root + arm), tuple(root - arm * (not twig and rng.random() < 0.7))]
+        strokes.append((ends, pick(0.02, 0.06 if twig else 0.2)))
+    return strokes
+
+
+# Each with its class.
+KINDS = ((_multicopter, 0), (_bird, 1), (_aeroplane, 2), (_helicopter, 2), (_fixture, NOTHING))
+KIND_SHARES = (0.27, 0.19, 0.25, 0.18, 0.11)
 
 
 def _view(rng: Generator) -> Array:
@@ -103,28 +119,79 @@ def _view(rng: Generator) -> Array:
     return np.array([cos * right - sin * down, sin * right + cos * down])
 
 
-def draw_figure(rng: Generator, behind: Picture | None) -> tuple[Picture, int, float]:
-    """A crop as a camera would give it, its class, and its contrast. Without `behind`, sky."""
-    make, label = KINDS[rng.choice(len(KINDS), p=KIND_SHARES)]
-    strokes, span_px = make(rng), 12 * 6 ** rng.random()
-    side_px = round(CLASSIFY_SPAN * (span_px + rng.uniform(3, 18)))  # labelled boxes are loose
-    scale = CANVAS_PX * span_px / side_px
-    flat = np.array([point for points, _ in strokes for point in points]) @ _view(rng).T * scale
-    flat += CANVAS_PX / 2 - (flat.min(axis=0) + flat.max(axis=0)) / 2 + rng.normal(0, 3, 2)
+def _paint(
+    rng: Generator, strokes: list[Stroke], span_px: float, tones: Array, whole: bool
+) -> Picture:
+    """A canvas of tone, and of how much is covered. `whole` centres all of the figure on it."""
+    flat = np.array([point for points, _ in strokes for point in points]) @ _view(rng).T * span_px
+    middle = (flat.min(axis=0) + flat.max(axis=0)) / 2 if whole else 0
+    flat += CANVAS_PX / 2 - middle + rng.normal(0, 3, 2)
     corners, at = (flat * 8).astype(np.int32), 0
-    tone, spread = (35, 20) if rng.random() < 0.6 else (235, 25)
-    tones = np.clip(rng.normal(tone, spread * rng.uniform(0.3, 3), len(strokes)), 0, 255)
-    canvas = np.zeros((CANVAS_PX, CANVAS_PX, 2), np.uint8)  # tone, and how much is covered
+    canvas = np.zeros((CANVAS_PX, CANVAS_PX, 2), np.uint8)
     for (points, wide), shade in zip(strokes, tones.tolist(), strict=True):
         outline = corners[at : (at := at + len(points))]
         cv2.fillPoly(canvas, [outline], (shade, 255), shift=3)
-        cv2.polylines(canvas, [outline], True, (shade, 255), max(1, round(wide * scale)), shift=3)
-    soft = cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.6, 1.1) * CANVAS_PX / side_px)
-    ink = cv2.resize(soft, (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA).astype(np.float32)
-    ink *= rng.uniform(0.45, 1)  # haze
-    sky = rng.uniform(90, 170) + rng.uniform(0, 55) * np.array([-1, -0.1, 1], np.float32)
-    back = np.broadcast_to(sky, (CROP_PX, CROP_PX, 3)) if behind is None else behind
-    square = back * (1 - ink[..., 1:] / 255) + ink[..., :1]
+        cv2.polylines(canvas, [outline], True, (shade, 255), max(1, round(wide * span_px)), shift=3)
+    return canvas
+
+
+def _caption(rng: Generator, tone: float) -> Picture:
+    """A canvas with what a camera stamps on its pictures, such as its name or the time."""
+    text = "".join(rng.choice(_LETTERS, rng.integers(3, 10)))
+    font, thick, whole = int(rng.integers(5)), int(rng.integers(1, 3)), rng.random() < 0.6
+    (width, height), _ = cv2.getTextSize(text, font, 1, thick)
+    fitted = rng.uniform(0.45, 1) / max(width, 2 * height)
+    size = CANVAS_PX * (fitted if whole else rng.uniform(0.12, 0.5) / max(height, 1))
+    x = CANVAS_PX / 2 - size * width * rng.normal(0.5, 0.05 if whole else 0.2)
+    y = CANVAS_PX / 2 + size * height / 2 + rng.normal(0, 5)
+    cover = np.zeros((CANVAS_PX, CANVAS_PX), np.uint8)
+    for line in range(1 + (rng.random() < 0.3)):
+        corner = int(x), int(y - 1.4 * line * size * height)
+        cv2.putText(cover, text[line:], corner, font, size, 255, thick)
+    return np.dstack([(cover * (tone / 255)).astype(np.uint8), cover])
+
+
+def _blurred(values: Picture, sigma_px: float) -> Floats:
+    return np.asarray(cv2.GaussianBlur(values, (0, 0), sigma_px), np.float32)
+
+
+def _film(
+    rng: Generator, canvas: Picture, side_px: int, behind: Picture | None, thermal: bool
+) -> tuple[Picture, float]:
+    """The crop and its contrast, from a camera that has `side_px` pixels across the canvas."""
+    pick, size = rng.uniform, (min(side_px, CROP_PX),) * 2
+    soft, pixel = _blurred(canvas, pick(0.4, 1) * CANVAS_PX / side_px), size[0] / side_px
+    ink = np.asarray(cv2.resize(soft, size, interpolation=cv2.INTER_AREA), np.float32)
+    sky = pick(90, 170) + pick(0, 55) * np.array([-1, -0.1, 1], np.float32)
+    back = np.full((*size, 3), sky) if behind is None else cv2.resize(behind, size)
+    if thermal:  # what is hot burns out to a fat white shape, in a dark ring
+        back = back.mean(axis=2, keepdims=True).repeat(3, axis=2) * pick(0.2, 0.8)
+        heat = ink[..., 0] * 0.5 * 7 ** rng.random()
+        square = back + (heat - pick(0, 0.5) * _blurred(heat, pick(1.5, 4) * pixel))[..., None]
+    else:
+        ink *= pick(0.45, 1)  # haze
+        square = back * (1 - ink[..., 1:] / 255) + ink[..., :1]
+        square += pick(0, 1.2) * (square - _blurred(square, 1.2 * pixel))  # sharpening
+    square = square.clip(0, 255)
     quality = cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 96))
-    packed = cv2.imencode(".jpg", square.clip(0, 255).astype(np.uint8), quality)[1]
-    return np.asarray(cv2.imdecode(packed, 1)), label, float(np.abs(square - back).max())
+    packed = cv2.imencode(".jpg", square.astype(np.uint8), quality)[1]
+    crop = cv2.resize(np.asarray(cv2.imdecode(packed, 1)), (CROP_PX, CROP_PX))
+    return crop, float(np.abs(square - back).max())
+
+
+def draw_figure(rng: Generator, behind: Picture | None) -> tuple[Picture, int, float]:
+    """A crop as a camera would give it, its class, and its contrast. Without `behind`, sky."""
+    thermal = rng.random() < THERMAL_SHARE
+    span_px = 8 * 6 ** (rng.random() ** 1.5) if thermal else 10 * 7 ** rng.random()
+    loose_px = rng.uniform(3, 10 if thermal else 18)  # as labelled boxes are
+    side_px = round(CLASSIFY_SPAN * (span_px + loose_px))
+    tone, spread = (35, 20) if not thermal and rng.random() < 0.55 else (235, 25)
+    if rng.random() < CAPTION_SHARE:
+        label, side_px, canvas = NOTHING, side_px + 16, _caption(rng, tone)
+    else:
+        make, label = KINDS[rng.choice(len(KINDS), p=KIND_SHARES)]
+        strokes = make(rng)
+        tones = np.clip(rng.normal(tone, spread * rng.uniform(0.1, 3), len(strokes)), 0, 255)
+        canvas = _paint(rng, strokes, CANVAS_PX * span_px / side_px, tones, label != NOTHING)
+    crop, contrast = _film(rng, canvas, side_px, behind, thermal)
+    return crop, label, contrast

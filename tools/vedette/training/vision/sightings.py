@@ -13,7 +13,7 @@ from vedette.training.vision.figures import draw_figure
 from vedette.training.vision.labelled import Shot
 from vedette.training.vision.scoring import outside_px
 
-FALSE_SHARE, FIGURE_SHARE = 0.16, 0.3
+FALSE_SHARE, FIGURE_SHARE = 0.16, 0.5
 BIRD = CLASSES.index("bird")
 SIGHTING = np.dtype(
     [
