@@ -313,6 +313,22 @@ def test_two_microphones_hear_a_drone_though_either_gives_only_hiss(dead, hiss):
     assert all(listen(LINE[:2], samples)[1].values())
 
 
+@pytest.mark.parametrize("alive", [0, 4])
+def test_an_array_hears_with_its_last_microphone_and_says_that_it_has_too_few(alive):
+    samples = np.random.default_rng(0).normal(0, 1e-4, (48_000, 6))
+    samples[:, alive] = heard(RING, (drone(3), 70, 30))[:, alive]
+    ears, found = listen(RING, samples)
+    assert all(found.values()) and ears.problem == TOO_FEW
+
+
+def test_a_crackling_microphone_in_silence_does_not_keep_the_rest_from_a_drone():
+    rng = np.random.default_rng(0)
+    samples = np.concatenate([rng.normal(0, 1e-4, (48_000, 6)), heard(RING, (drone(5), 70, 30))])
+    samples[:, 2] = rng.normal(0, 2, len(samples))
+    ears, found = listen(RING, samples)
+    assert error_deg(found[4.5][0], 70, 30) < 1 and ears.defect() == "microphone 3 does not work"
+
+
 def test_a_buzz_in_one_of_two_microphones_is_no_drone():
     samples = heard(LINE[:2], (engine(), 70, 30))
     samples[:, 0] += buzz()

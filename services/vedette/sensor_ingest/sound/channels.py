@@ -42,6 +42,8 @@ def working(frames: Spectra, gaps_m: Array) -> NDArray[np.bool_]:
     # Dead ones may share a hum, so the largest group counts. Chance is 1 over the frames.
     linked = np.linalg.matrix_power(np.eye(len(coherence)) + (coherence > 4 / len(frames)), 15) > 0
     group = linked[linked.sum(axis=1).argmax()]
+    if group.sum() == 1 and levels.max() >= usual * FAR_OFF:
+        return np.asarray(levels >= usual)  # either it crackles or it alone hears: keep one of each
     # Coherence falls with distance, so one that stands far out is not expected to share.
     gaps_m = gaps_m[good][:, good]
     near = gaps_m[group].min(axis=0) <= 1.1 * gaps_m[coherence > 0.5].max(initial=0)
