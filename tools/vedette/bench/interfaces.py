@@ -47,6 +47,7 @@ TRAINING = {
     "train vision": "train vision --data clips --steps {}0 --device cpu --out eyes",
     "train policy": "train policy --steps {}0 --device cpu --out policy",
 }
+_ONE_THREAD = ("env", "OMP_NUM_THREADS=1")  # or torch's waiting threads would count as work
 LIVE_COMMANDS = ("demo", "scout", "alerts", "export")
 _PASSWORD = "for this bench only\n"
 _DRONES, _DEMO_S, _SIGHTINGS = 4, 2, 300
@@ -84,7 +85,7 @@ def _costs(options: Options, times: int) -> Costs:
             yield name, min(once() for _ in range(2 if times == 1 else 1))
         yield from _functions()
         for name, words in TRAINING.items() if options.full else ():
-            yield name, cost_of(*VEDETTE, *words.format(times, times).split())
+            yield name, cost_of(*_ONE_THREAD, *VEDETTE, *words.format(times, times).split())
     yield "demo", cost_of(*VEDETTE, "demo", "--port", "0", "--seconds", str(_DEMO_S * times))
     yield from _live(folder / "live", times)
 
